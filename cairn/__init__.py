@@ -1,0 +1,3 @@
+"""Git-native shared memory for coding agents."""
+
+__version__ = "0.1.0"

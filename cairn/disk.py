@@ -1,0 +1,88 @@
+"""File primitives that the rest of Cairn shares: whole-file replacement, locks and text input."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from cairn.errors import Busy, InvalidInput, NotFound, TooLarge
+
+LOCK_SECONDS = 30.0
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the renames and removals in a folder durable. Windows has no such call, and needs none."""
+    if os.name == "nt":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write a file that readers see whole or not at all. A symlink at `path` is replaced, not followed."""
+    temporary = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def replace(path: Path, data: bytes, *, durable: bool = True, mode: int = 0o666) -> None:
+    """Put `data` at `path` atomically."""
+    with replacing(path, durable=durable, mode=mode) as file:
+        file.write(data)
+
+
+@contextmanager
+def locked(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+    """Hold an OS lock that dies with its holder. Not re-entrant."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, timeout=seconds)
+    try:
+        lock.acquire(poll_interval=0.005)
+    except Timeout:
+        raise Busy(f"another process holds {path}", "try again once it has finished") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def decode(data: bytes, name: str) -> str:
+    """UTF-8 text with LF line ends and no byte order mark."""
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{name} is not UTF-8 text (byte {error.start})", "save it as UTF-8") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a file that the user named, refused without reading it all if past `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (FileNotFoundError, IsADirectoryError):
+        raise NotFound(f"{path} is not a file", "check the path") from None
+    if len(data) > limit:
+        raise TooLarge(f"{path} is larger than {limit:,} bytes", "split it into smaller files")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file that the user named."""
+    return decode(read_bytes(path, limit), str(path))

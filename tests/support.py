@@ -1,0 +1,39 @@
+"""What tests and benchmarks share: a scratch home, and real git."""
+
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MODELS = ROOT / ".pytest_cache" / "models"
+
+
+def scratch_environment(home):
+    """Lay out `home` and return the variables that point Cairn and git at it."""
+    MODELS.mkdir(parents=True, exist_ok=True)
+    (home / "cache" / "cairn").mkdir(parents=True)
+    (home / "cache" / "cairn" / "models").symlink_to(MODELS, target_is_directory=True)
+    (home / ".gitconfig").write_text(
+        "[user]\nname = ana\nemail = ana@example.org\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
+    )
+    return {
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        **{f"XDG_{name.upper()}_HOME": str(home / name) for name in ("cache", "config", "data", "state")},
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+        "CAIRN_RESIDENT": "0",
+    }
+
+
+def git(folder, *arguments, check=True):
+    """Run git in a folder and return what it printed."""
+    done = subprocess.run(["git", "-C", folder, *map(str, arguments)], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def commit_all(folder, message="Change"):
+    """Commit everything in a work tree and return the commit's id."""
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "-m", message)
+    return git(folder, "rev-parse", "HEAD")
