@@ -1,0 +1,1 @@
+"""Git repositories: dulwich for objects and transport, the git program where only it is safe."""

@@ -1,0 +1,52 @@
+"""Ids, hashes and file names."""
+
+import hashlib
+import os
+import re
+import unicodedata
+
+from cairn.memory.record import Record
+
+_BASE32 = "0123456789abcdefghjkmnpqrstvwxyz"
+_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+def new_id() -> str:
+    return _spell(os.urandom(9))
+
+
+def derived_id(*identity: str) -> str:
+    """The id that everyone computes for the same thing."""
+    return _spell(hashlib.sha256("\0".join(identity).encode(errors="surrogateescape")).digest()[:9])
+
+
+def body_hash(body: str) -> str:
+    """Pins the text that a successor replaces."""
+    return hashlib.sha256(body.encode()).hexdigest()[:8]
+
+
+def salted_hash(salt: str, body: str) -> str:
+    """Recognises a forgotten text, whatever its letter case and spacing, without holding it."""
+    words = " ".join(unicodedata.normalize("NFKC", body).casefold().split())
+    return f"{salt}-{hashlib.sha256(f'{salt}:{words}'.encode()).hexdigest()[:32]}"
+
+
+def slug(text: str, length: int = 48) -> str:
+    """A file name for a text that is valid on Windows and on disks that ignore case."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", text[:200]) if not "\u0300" <= c <= "\u036f")
+    name = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", plain).lower().replace("'", "")))
+    if len(name) > length:
+        name = name[: length + 1].rsplit("-", 1)[0][:length]
+    return f"{name}-x" if _WINDOWS_DEVICES.fullmatch(name) else name
+
+
+def path_of(record: Record) -> str:
+    """Where a new memory goes: `[<scope>/]<first topic segment or kind>/<slug>-<id>.md`."""
+    scope = slug(" ".join(sorted(record.scope)))
+    folder = slug(record.topic.partition("/")[0]) or record.kind.value
+    name = "-".join(filter(None, [slug(record.label), record.id]))
+    return "/".join(filter(None, [scope, folder, f"{name}.md"]))
+
+
+def _spell(entropy: bytes) -> str:
+    return "m" + "".join(_BASE32[byte % 32] for byte in entropy)

@@ -1,0 +1,212 @@
+"""Turns values as people type them, in a header, a batch line or an argument, into a record's fields."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, time, timedelta
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from cairn.errors import InvalidInput
+from cairn.memory.record import Anchor, Kind, Layer, Origin, Source, Status
+
+E = TypeVar("E", bound=StrEnum)
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)(.*)")
+_DURATION = re.compile(r"(\d{1,4}) ?([hdwy])")
+_HOURS = {"h": 1, "d": 24, "w": 24 * 7, "y": 24 * 365}
+_SPELLED_DATES = ("%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%Y")
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def text(value: object) -> str:
+    """One line of text."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(text, value))
+    if isinstance(value, Mapping):
+        raise ValueError("expected text")
+    return " ".join(str(value).split())
+
+
+def body(value: object) -> str:
+    """Markdown without the blank lines round it. The first line's indentation is meaningful, and stays."""
+    if not isinstance(value, str):
+        raise ValueError("expected text")
+    lines = re.sub(r"\r+\n", "\n", value).removeprefix("\ufeff").rstrip()
+    return lines[lines.rfind("\n", 0, len(lines) - len(lines.lstrip())) + 1 :]
+
+
+def words(value: object) -> tuple[str, ...]:
+    """A list, or one typed as `a, b`."""
+    items = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    parts = (part.strip() for item in items if item is not None for part in re.split("[,;]", text(item)))
+    return tuple(dict.fromkeys(filter(None, parts)))
+
+
+def scope(value: object) -> tuple[str, ...]:
+    """Scope or identity tags, in the one spelling that they are compared in."""
+    return tuple(sorted({re.sub(r"\s*:\s*", ":", tag).lower() for tag in words(value)}))
+
+
+def topic(value: object) -> str:
+    return "/".join(filter(None, (part.strip() for part in text(value).split("/"))))
+
+
+def moment(value: object, direction: int = -1) -> datetime:
+    """A time in UTC. A duration such as `30d` counts back from now, or forward with `direction` 1."""
+    if not isinstance(value, date):
+        value = _parse_moment(text(value), direction)
+    if not isinstance(value, datetime):
+        value = datetime.combine(value, time())
+    try:
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("expected a date such as 2027-01-31") from None
+
+
+def choice(options: type[E], *, but: E | None = None) -> Callable[[object], E]:
+    """Reads one of an enum's values, in any letter case."""
+    allowed = {option.value: option for option in options if option is not but}
+
+    def read(value: object) -> E:
+        name = text(value).lower().replace("-", "_").replace(" ", "_")
+        if name not in allowed:
+            raise ValueError(f"expected one of {', '.join(allowed)}")
+        return allowed[name]
+
+    return read
+
+
+def checked(name: str, read: Callable[[Any], Any], value: object) -> Any:
+    """What `read` makes of a caller's value, or an error that names the field."""
+    try:
+        return read(value)
+    except ValueError as error:
+        raise InvalidInput(f"{name} cannot be {str(value)[:60]!r}", str(error)) from None
+
+
+def coerce(values: Mapping[str, object]) -> dict[str, Any]:
+    """Fields that a caller supplied, in a record's types. None means not supplied; empty clears."""
+    fields = {}
+    for name, value in values.items():
+        if name not in _SUPPLIED:
+            close = get_close_matches(name, _SUPPLIED, 1)
+            hint = f"did you mean {close[0]}?" if close else "put keys of your own under meta"
+            raise InvalidInput(f"there is no field {name[:60]!r}", hint)
+        if value is not None:
+            fields[name] = checked(name, _SUPPLIED[name], value)
+    return fields
+
+
+def _parse_moment(typed: str, direction: int) -> datetime:
+    if direction and (duration := _DURATION.fullmatch(typed)):
+        try:
+            return now() + direction * timedelta(hours=int(duration[1]) * _HOURS[duration[2]])
+        except OverflowError:
+            raise ValueError("expected a shorter duration") from None
+    if parts := _YEAR_FIRST.fullmatch(typed):
+        rest = re.sub(r" ?(UTC|GMT|z)$", "Z", parts[4])
+        return datetime.fromisoformat(f"{parts[1]}-{parts[2]:0>2}-{parts[3]:0>2}{rest}")
+    for pattern in _SPELLED_DATES:
+        try:
+            return datetime.strptime(typed, pattern)
+        except ValueError:
+            continue
+    raise ValueError("expected a date with the year first, such as 2027-01-31")
+
+
+def _day(direction: int = 0) -> Callable[[object], date | None]:
+    return lambda value: moment(value, direction).date() if value else None
+
+
+def _id(value: object) -> str:
+    if not _ID.fullmatch(text(value)):
+        raise ValueError("expected letters, digits and dashes")
+    return text(value)
+
+
+def _items(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value] if value else []
+
+
+def _parts(item: Mapping[str, Any], *names: str) -> list[str]:
+    parts = {str(key).lower(): value for key, value in item.items()}
+    if not parts.get(names[0]):
+        raise ValueError(f"each needs a {names[0]}")
+    return [str(parts.get(name) or "").strip() for name in names]
+
+
+def _anchors(value: object) -> tuple[Anchor, ...]:
+    def read(item: Any) -> Anchor:
+        if isinstance(item, Mapping):
+            return Anchor(*_parts(item, "target", "fingerprint", "repo"))
+        return item if isinstance(item, Anchor) else Anchor(text(item))
+
+    return tuple(map(read, _items(re.split(r",\s", value) if value and isinstance(value, str) else value)))
+
+
+def _sources(value: object) -> tuple[Source, ...]:
+    def read(item: Any) -> Source:
+        if isinstance(item, Mapping):
+            return Source(*_parts(item, "ref", "excerpt"))
+        return item if isinstance(item, Source) else Source(text(item))
+
+    return tuple(map(read, _items(value)))
+
+
+def _meta(value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError("expected keys and values")
+    for key in map(str, value):
+        if not re.fullmatch(r"\w[\w .-]{0,98}(?<! )", key):
+            raise ValueError("a key is made of letters, digits, dots and dashes")
+        if re.sub("[ -]", "_", key.lower()) in HEADER:
+            raise ValueError(f"{key} is one of Cairn's own fields")
+    return {str(key): _strings(item) for key, item in value.items()}
+
+
+def _strings(value: object) -> Any:
+    """A value as a header gives it back."""
+    if isinstance(value, Mapping):
+        return {str(key): _strings(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strings(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
+HEADER: dict[str, Callable[[Any], Any]] = {
+    "id": _id,
+    "title": text,
+    "kind": choice(Kind),
+    "topic": topic,
+    "key": text,
+    "why": text,
+    "tags": words,
+    "task": text,
+    "scope": scope,
+    "layer": choice(Layer),
+    "status": choice(Status, but=Status.SUPERSEDED),
+    "archived": _day(),
+    "supersedes": words,
+    "superseded_by": words,
+    "conflicts_with": words,
+    "links": words,
+    "anchors": _anchors,
+    "expires": _day(),
+    "verified": _day(),
+    "author": text,
+    "created": lambda value: moment(value, 0),
+    "origin": choice(Origin),
+    "sources": _sources,
+    "allowed_secrets": words,
+    "text_hash": text,
+}
+"""How each header field is read, in the order the fields are written. Readers raise `ValueError`."""
+
+_KEPT_BY_CAIRN = {"id", "status", "archived", "superseded_by", "author", "allowed_secrets", "text_hash"}
+_SUPPLIED = {name: read for name, read in HEADER.items() if name not in _KEPT_BY_CAIRN}
+_SUPPLIED |= {"body": body, "meta": _meta, "expires": _day(1)}

@@ -1,0 +1,150 @@
+"""Recognising credentials by their known shapes. There is no entropy test: it flags every commit id."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import is_dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from cairn.errors import SecretFound
+from cairn.memory.record import Record
+
+R = TypeVar("R", bound=Record)
+
+_NAMES = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account)[_-]?key)"
+_VALUE = r"""[^\s"'`,;<>(){}\[\]]"""
+_END = r"""(?![^\s"'`,;)}\]])"""
+
+# Rule name: (lower-case fragments of which a match has one, pattern). Group 1, if any, is the secret.
+_RULES = {
+    "private-key": (
+        ("private key",),
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?:\s|\\n|[\w-]+: .*\n){0,9}"
+        r"[A-Za-z0-9+/]{20}(?:[A-Za-z0-9+/=]|\s|\\n)*(?:-----END [A-Z ]+-----)?",
+    ),
+    "aws-access-key": (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    "github-token": (("gh", "github_pat_"), r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})"),
+    "gitlab-token": (("glpat-",), r"\bglpat-[\w-]{20,}"),
+    "anthropic-key": (("sk-ant-",), r"\bsk-ant-[\w-]{20,}"),
+    "openai-key": (("sk-",), r"(?<![\w-])sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{20,}|[A-Za-z0-9]{20,})"),
+    "stripe-key": (("k_live_", "whsec_"), r"\b(?:[sr]k_live|whsec)_[A-Za-z0-9]{16,}"),
+    "slack-token": (
+        ("xox", "hooks.slack.com"),
+        r"\bxox[abeprs]-[A-Za-z0-9-]{15,}|hooks\.slack\.com/services/T\w+/B\w+/\w{16,}",
+    ),
+    "google-key": (("aiza",), r"\bAIza[\w-]{35}"),
+    "huggingface-token": (("hf_",), r"\bhf_[A-Za-z0-9]{30,}"),
+    "npm-token": (("npm_",), r"\bnpm_[A-Za-z0-9]{36}"),
+    "pypi-token": (("pypi-",), r"\bpypi-AgE[\w-]{30,}"),
+    "sendgrid-key": (("sg.",), r"\bSG\.[\w-]{20,}\.[\w-]{30,}"),
+    "cairn-token": (("cairn_",), r"\bcairn_[A-Za-z0-9]{32,}"),
+    "jwt": (("eyj",), r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
+    "bearer-token": (("bearer",), r"(?i:\bbearer) ((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{24,}=*)"),
+    "url-password": (("://",), r"://[^\s:/@]{0,64}:([^\s/@]{3,256})@[\w\[]"),
+    "assignment": (
+        ("pass", "secret", "token", "key"),
+        # A value with letters and digits, or any long one given to an environment variable.
+        rf"""(?i:{_NAMES})["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'`]?"""
+        rf"((?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[A-Za-z]){_VALUE}{{8,512}}){_END}"
+        rf"""|{_NAMES.upper()}=["']?({_VALUE}{{8,512}}){_END}""",
+    ),
+}
+RULES = tuple(_RULES)
+
+_PLACEHOLDER = (
+    r"(?i:example|your[_-]|xxxx|\*\*\*|\.\.\.|…|changeme|placeholder|redacted)"
+    r"|^(?:[$%<{/~]|\./|[a-z]+://|(?i:pass|password|passwd|pwd|secret|token|postgres)\.?$)"
+    r"|^(?:[A-Z]+_[A-Z\d_]+|(?:os|env|self|process|config|settings|secrets|var)\.[\w.]+)$"
+)
+_NOT_TEXT = frozenset({"id", "path", "revision", "text_hash"})
+
+
+class Finding(NamedTuple):
+    rule: str
+    start: int
+    end: int
+
+
+def find(text: str, allowed: Collection[str] = ()) -> list[Finding]:
+    """Where a text holds what looks like a secret, in order and without overlaps."""
+    lowered = text.lower()
+    findings = []
+    for rule, (fragments, _) in _RULES.items():
+        if rule not in allowed and any(fragment in lowered for fragment in fragments):
+            for match in _pattern(rule).finditer(text):
+                group = match.lastindex or 0
+                if not (group and re.search(_PLACEHOLDER, match[group])):
+                    findings.append(Finding(rule, *match.span(group)))
+    distinct: list[Finding] = []
+    for finding in sorted(findings, key=lambda finding: finding.start):
+        if distinct and finding.start < distinct[-1].end:
+            distinct[-1] = distinct[-1]._replace(end=max(distinct[-1].end, finding.end))
+        else:
+            distinct.append(finding)
+    return distinct
+
+
+def mask(text: str, allowed: Collection[str] = ()) -> str:
+    """The text with each secret replaced by the name of its rule."""
+    pieces, position = [], 0
+    for rule, start, end in find(text, allowed):
+        pieces += [text[position:start], f"[redacted {rule}]"]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def rules_broken(record: Record) -> dict[str, str]:
+    """Each rule that a memory breaks without a waiver, with the first field that breaks it."""
+    fields = {name: "\n".join(_texts(value)) for name, value in vars(record).items() if value}
+    fields = {name: text for name, text in fields.items() if name not in _NOT_TEXT}
+    if not find("\n".join(fields.values()), record.allowed_secrets):
+        return {}
+    return {f.rule: name for name, text in fields.items() for f in find(text, record.allowed_secrets)}
+
+
+def refuse(record: Record) -> None:
+    """Raise `SecretFound` if a memory holds a secret, naming the rule and never the value."""
+    for rule, field in rules_broken(record).items():
+        raise SecretFound(
+            f"the {field} looks like it holds a secret (rule {rule})",
+            f"say where the secret is kept instead; if it is not one, use the CLI's --allow-secret {rule}",
+        )
+
+
+def masked(record: R) -> R:
+    """A memory as it may be served."""
+    if not rules_broken(record):
+        return record
+    fields = {name: value for name, value in vars(record).items() if name not in _NOT_TEXT}
+    return replace(record, **{name: _masked(value, record.allowed_secrets) for name, value in fields.items()})
+
+
+@cache
+def _pattern(rule: str) -> re.Pattern[str]:
+    return re.compile(_RULES[rule][1])
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from (f"{key}: {text}" for text in _texts(item))
+    elif is_dataclass(value):
+        yield from _texts(list(vars(value).values()))
+
+
+def _masked(value: Any, allowed: Collection[str], key: str = "") -> Any:
+    if type(value) is str:
+        # A value may be a secret only because of its key, as in `password: ...`.
+        return mask(f"{key}: {value}", allowed).removeprefix(f"{mask(key, allowed)}: ")
+    if isinstance(value, list | tuple):
+        return type(value)(_masked(item, allowed, key) for item in value)
+    if isinstance(value, Mapping):
+        return {mask(name, allowed): _masked(item, allowed, name) for name, item in value.items()}
+    if is_dataclass(value):
+        return type(value)(*_masked(list(vars(value).values()), allowed))  # type: ignore[operator]
+    return value
