@@ -1,0 +1,166 @@
+"""Which documents were touched since the last look, without a scan of the store."""
+
+import logging
+import os
+import threading
+import time
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from cairn.backends.checks import is_portable
+from cairn.backends.local import own_folder
+from cairn.documents import FOREIGN_FOLDERS
+
+PATIENCE_SECONDS = 0.1
+"""How long to wait for the cookie. After a move out of the tree, watchdog holds all events for 0.5 s."""
+RETRY_SECONDS = 30.0
+"""How long to leave a store alone that could not be watched."""
+
+_EVENTS: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileAttribEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirAttribEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+    events.EventsLostEvent,
+]
+
+
+class Watch:
+    """Watches the `.cairn` folder `root`.
+
+    Events arrive late but in order. So `drain` creates a cookie file in `local/` and waits for its event:
+    by then every earlier edit has been reported.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = Path(os.path.realpath(root))
+        self._guard = threading.Lock()
+        self._observer: BaseObserver | None = None
+        self._collector = _Collector(self._root)
+        self._inode = 0
+        self._retry_at = 0.0
+
+    def drain(self) -> set[str] | None:
+        """The document paths touched since the last call, or None if only a scan can tell.
+
+        After None, scan: the next call reports whatever is touched from now on.
+        """
+        with self._guard:
+            try:
+                if self._observer and self._root.stat().st_ino == self._inode and self._pass_barrier():
+                    return self._collector.take()
+            except OSError:  # The cookie cannot be written, so a new observer would do no better.
+                self._stop()
+                self._retry_at = time.monotonic() + (RETRY_SECONDS if self._root.is_dir() else 0)
+                return None
+            self._restart()
+            return None
+
+    def close(self) -> None:
+        """Stop watching."""
+        with self._guard:
+            self._stop()
+
+    def _pass_barrier(self) -> bool:
+        if self._collector.broken:
+            return False
+        cookie = own_folder(self._root / "local") / f"cookie-{os.urandom(6).hex()}"
+        arrived = self._collector.expect(str(cookie))
+        os.close(os.open(cookie, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+        try:
+            return arrived.wait(PATIENCE_SECONDS) and not self._collector.broken
+        finally:
+            cookie.unlink(missing_ok=True)
+
+    def _restart(self) -> None:
+        self._stop()
+        if time.monotonic() < self._retry_at or not self._root.is_dir():
+            return
+        self._collector = _Collector(self._root)
+        self._observer = Observer()
+        logging.getLogger("watchdog").addHandler(self._collector)
+        try:
+            own_folder(self._root / "local")
+            self._inode = self._root.stat().st_ino
+            self._observer.schedule(self._collector, str(self._root), recursive=True, event_filter=_EVENTS)
+            self._observer.start()
+        except OSError:  # A read-only store, or the system's limit on watches.
+            self._stop()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+
+    def _stop(self) -> None:
+        observer, self._observer = self._observer, None
+        if observer:
+            logging.getLogger("watchdog").removeHandler(self._collector)
+            # Stopping waits for a thread that may be sleeping on half of a move.
+            threading.Thread(target=observer.stop, daemon=True).start()
+
+
+class _Collector(events.FileSystemEventHandler, logging.Handler):
+    """Sorts the events of one observer, on that observer's thread."""
+
+    def __init__(self, root: Path) -> None:
+        logging.Handler.__init__(self, logging.WARNING)
+        self.broken = False
+        """Events were lost, or will be: the observer must be replaced."""
+        self._root = str(root)
+        self._top = str(root / "memories")
+        self._guard = threading.Lock()
+        self._touched: set[str] | None = set()
+        self._cookie = ("", threading.Event())
+
+    def expect(self, cookie: str) -> threading.Event:
+        self._cookie = (cookie, threading.Event())
+        return self._cookie[1]
+
+    def take(self) -> set[str] | None:
+        with self._guard:
+            touched, self._touched = self._touched, set()
+        return touched
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Only its log tells that watchdog could not watch a new folder, at the system's limit."""
+        self.broken = True
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        cookie, arrived = self._cookie
+        paths = [os.fsdecode(path) for path in (event.src_path, event.dest_path) if path]
+        gone = isinstance(event, events.DirDeletedEvent | events.DirMovedEvent)
+        if isinstance(event, events.EventsLostEvent) or (gone and self._root in paths):
+            self.broken = True
+        if self.broken or cookie in paths:
+            arrived.set()
+            return
+        for path in paths:
+            if path == self._top or path.startswith(self._top + os.sep):
+                self._note(event, path)
+
+    def _note(self, event: events.FileSystemEvent, path: str) -> None:
+        relative = path[len(self._top) + 1 :].replace(os.sep, "/")
+        if not FOREIGN_FOLDERS.isdisjoint(relative.split("/")):
+            return
+        with self._guard:
+            if isinstance(event, events.DirAttribEvent):
+                self.broken = True  # A folder that has only now become readable is not being watched.
+            elif is_portable(relative) and not event.is_directory:
+                if self._touched is not None:
+                    self._touched.add(relative)
+            elif _may_hide_documents(event, path):
+                self._touched = None
+
+
+def _may_hide_documents(event: events.FileSystemEvent, path: str) -> bool:
+    """Whether an event on something that is no document calls for a scan all the same."""
+    if event.is_directory:
+        return not isinstance(event, events.DirCreatedEvent)  # A new folder's files get their own events.
+    if os.name == "nt" and isinstance(event, events.FileDeletedEvent):
+        return True  # Windows reports a deleted folder as a file.
+    return os.path.islink(path)
