@@ -1,17 +1,32 @@
 """Running the git program."""
 
 import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 from cairn.errors import GitError
 
+# A hook inherits these from the repository that runs it, and they would override the folder we name.
+_REDIRECTIONS = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"})
+
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+"""The environment that keeps a partial clone from fetching what it lacks."""
+
+
+def installed() -> bool:
+    """Whether there is a git program to run."""
+    from shutil import which
+
+    return which("git") is not None
+
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
     """What a git command prints. Raises `GitError` if it fails or git is not installed."""
+    import subprocess
+
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
     # Without optional locks, a read such as `status` never rewrites the user's index.
-    environment = {**os.environ, "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    environment = {**inherited, "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments], input=stdin, env=environment, capture_output=True
@@ -22,3 +37,11 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
         reason = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
         raise GitError(f"git {arguments[0]} failed: {reason}", f"check `git status` in {folder}")
     return done.stdout
+
+
+def ask(folder: Path, *arguments: str) -> str:
+    """What a local query prints, without its last line end, or "" if git has no answer or is missing."""
+    try:
+        return os.fsdecode(git(folder, *arguments, env=OFFLINE)).removesuffix("\n")
+    except GitError:
+        return ""

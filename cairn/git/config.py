@@ -1,0 +1,99 @@
+"""Git's configuration, read again only when one of its files changes."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from cairn.errors import GitError
+from cairn.git.layout import Repository
+from cairn.git.program import ask, installed
+
+Stamp = tuple[int, int, int] | None
+
+_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_COUNT")
+_REMOTE = re.compile(r'^\s*\[remote\s+"([^"\n]+)"\]', re.MULTILINE | re.IGNORECASE)
+_SHA256 = re.compile(r"^\s*objectformat\s*=\s*sha256", re.MULTILINE | re.IGNORECASE)
+_BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
+
+_settings: dict[object, tuple[dict[str, Stamp], dict[str, str]]] = {}
+
+
+def stamp(path: str | Path) -> Stamp:
+    """A value that changes whenever the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def read_file(folder: Path, name: str) -> str:
+    """The text of one of git's own files, or "" if it is absent."""
+    try:
+        with open(f"{folder}/{name}", "rb", buffering=0) as file:
+            return os.fsdecode(file.read())
+    except (OSError, ValueError):
+        return ""
+
+
+def main_remote(repository: Repository) -> str:
+    """`origin` if there is such a remote, else the first, else ""."""
+    names = _REMOTE.findall(read_file(repository.common_dir, "config"))
+    return "origin" if "origin" in names else next(iter(names), "")
+
+
+def hash_name(repository: Repository) -> str:
+    """The hash that names the repository's objects."""
+    return "sha256" if _SHA256.search(read_file(repository.common_dir, "config")) else "sha1"
+
+
+def is_bare(repository: Repository) -> bool:
+    return bool(_BARE.search(read_file(repository.common_dir, "config")))
+
+
+def settings(repository: Repository | None) -> Mapping[str, str]:
+    """Every setting in force, spelt as `git config --list` does. With no repository, the user's own."""
+    key = (repository and repository.git_dir, *map(os.environ.get, _VARIABLES))
+    known = _settings.get(key)
+    if known and all(stamp(file) == seen for file, seen in known[0].items()):
+        return known[1]
+    stamps = {file: stamp(file) for file in _usual_files(repository)}
+    included, values = _ask_git(repository) if installed() else ([], _ask_dulwich(list(stamps)))
+    _settings[key] = {file: stamp(file) for file in included} | stamps, values
+    return values
+
+
+def _usual_files(repository: Repository | None) -> list[str]:
+    """Weakest first."""
+    home = os.path.expanduser("~")
+    xdg = os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
+    system = [] if os.environ.get("GIT_CONFIG_NOSYSTEM") else ["/etc/gitconfig"]
+    named = os.environ.get("GIT_CONFIG_GLOBAL")
+    user = [named] if named else [f"{xdg}/git/config", f"{home}/.gitconfig"]
+    own = [f"{repository.common_dir}/config", f"{repository.git_dir}/config.worktree"] if repository else []
+    return system + user + own
+
+
+def _ask_git(repository: Repository | None) -> tuple[list[str], dict[str, str]]:
+    folder = repository.work_tree if repository else Path(os.path.abspath(os.sep))
+    fields = ask(folder, "config", "--list", "--show-origin", "-z").split("\0")
+    files = [str(folder / origin[5:]) for origin in set(fields[::2]) if origin.startswith("file:")]
+    entries = (field.partition("\n") for field in fields[1::2])
+    return files, {name: value if given else "true" for name, given, value in entries}
+
+
+def _ask_dulwich(files: list[str]) -> dict[str, str]:
+    from dulwich.config import ConfigFile
+
+    values = {}
+    for file in filter(os.path.isfile, files):
+        try:
+            config = ConfigFile.from_path(file)
+        except (OSError, ValueError) as error:
+            raise GitError(f"cannot read {file}: {error}", "correct that file") from None
+        for section in config.sections():
+            for name, value in config.items(section):
+                parts = (section[0].lower(), *section[1:], name.lower())
+                values[os.fsdecode(b".".join(parts))] = os.fsdecode(value)
+    return values

@@ -1,0 +1,41 @@
+"""Who the user is and which project this is, as git knows them."""
+
+import os
+import re
+from pathlib import Path
+
+from cairn.git.config import main_remote, settings
+from cairn.git.layout import Repository, find_repository
+
+_URL = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/]*@)?(?P<host>\[[^\]]*\]|[^/:]*)(?::\d*)?(?P<path>[^?#]*)")
+_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:\\]{2,}):(?P<path>.*)")
+_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+
+
+def user_name(folder: Path) -> str:
+    """Git's user name in a folder, or "" if there is none."""
+    return os.environ.get("GIT_AUTHOR_NAME") or settings(find_repository(folder)).get("user.name", "")
+
+
+def remote_name(repository: Repository) -> str:
+    """The remote as `host/path`, the same whichever protocol reaches it, or "" if there is none."""
+    remote = main_remote(repository)
+    url = settings(repository).get(f"remote.{remote}.url", "") if remote else ""
+    if not url:
+        return ""
+    address = _URL.match(url) or _SCP.match(url)
+    if address:
+        name = f"{address['host'].lower()}/{address['path'].lstrip('/')}"
+    else:
+        name = os.path.normpath(repository.work_tree / url).replace(os.sep, "/")
+    return name.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def is_local(url: str) -> bool:
+    """Whether a remote's address is a plain path."""
+    return not (_URL.match(url) or _SCP.match(url))
+
+
+def without_credentials(text: str) -> str:
+    """The text with the user and password taken out of any URL in it."""
+    return _USER_INFO.sub("", text)

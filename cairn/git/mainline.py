@@ -1,0 +1,99 @@
+"""The remote's default branch: what it holds, and how the current branch differs from it."""
+
+import re
+from functools import lru_cache
+
+from cairn.documents import revision_of
+from cairn.errors import GitError
+from cairn.git import refs, trees
+from cairn.git.config import main_remote
+from cairn.git.layout import Repository
+from cairn.git.objects import Objects
+from cairn.git.program import ask, installed
+
+_LISTED_FILE = re.compile(r"100\d{3} blob (\w+)\t([^\0]*)\0")
+
+
+def default_branch(repository: Repository, configured: str = "") -> str | None:
+    """The full name of the remote-tracking ref of the default branch, or None if there is none."""
+    remote = main_remote(repository)
+    if not remote:
+        return None
+    names = [f"{remote}/{configured}", configured] if configured else []
+    names += [f"{remote}/HEAD", f"{remote}/main", f"{remote}/master"]
+    for name in names:
+        ref, commit = refs.follow(repository, f"refs/remotes/{name}")
+        if commit:
+            return ref
+    return None
+
+
+def current_branch(repository: Repository) -> str:
+    """The short name of the branch that is checked out, or "" if HEAD is detached."""
+    ref, _ = refs.follow(repository, "HEAD")
+    return ref.removeprefix(refs.HEADS) if ref.startswith(refs.HEADS) else ""
+
+
+def changed_files(repository: Repository, configured: str = "") -> list[str]:
+    """What this branch and the work tree change against the default branch, or the local one with no remote.
+
+    Paths are relative to the work tree. Without a git program there are none.
+    """
+    folder = repository.work_tree
+    local = (refs.HEADS + name for name in (configured, "main", "master"))
+    base = default_branch(repository, configured) or next(
+        (r for r in local if refs.resolve(repository, r)), ""
+    )
+    fork = base and ask(folder, "merge-base", base, "HEAD")
+    committed = ask(folder, "diff-tree", "-r", "--name-only", "-z", fork, "HEAD") if fork else ""
+    status = ask(folder, "status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
+    return sorted({*committed.split("\0"), *(line[3:] for line in status.split("\0"))} - {""})
+
+
+class Mainline:
+    """Says which documents are on the default branch. `prefix` leads from the work tree to `memories/`."""
+
+    def __init__(self, repository: Repository, prefix: str, configured: str = "") -> None:
+        self._repository = repository
+        self._prefix = prefix
+        self._configured = configured
+        self._commit: str | None = None
+        self._blobs: dict[str, str] | None = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Notice a fetch or push. The branch is not read until `holds` needs it."""
+        ref = default_branch(self._repository, self._configured)
+        commit = ref and refs.resolve(self._repository, ref)
+        if commit != self._commit:
+            self._commit, self._blobs = commit, None
+
+    def holds(self, path: str, revision: str) -> bool:
+        """Whether the branch has these bytes at this path."""
+        if self._commit is None:
+            return False
+        if self._blobs is None:
+            self._blobs = self._list(self._commit)
+        blob = self._blobs.get(path)
+        try:
+            return blob == revision or (blob is not None and _revision(self._repository, blob) == revision)
+        except GitError:
+            return False
+
+    def _list(self, commit: str) -> dict[str, str]:
+        if installed():  # Running git takes a tenth of the time of importing dulwich.
+            listing = ask(self._repository.work_tree, "ls-tree", "-r", "-z", f"{commit}:{self._prefix}")
+            return {path: blob for blob, path in _LISTED_FILE.findall(listing)}
+        try:
+            with Objects(self._repository) as objects:
+                found = trees.files(objects, trees.subtree(objects, commit, self._prefix))
+        except GitError:
+            return {}
+        return {path: entry.id for path, entry in found.items() if entry.is_file}
+
+
+@lru_cache(maxsize=1 << 17)
+def _revision(repository: Repository, blob: str) -> str:
+    """A blob's id is not its revision if it has CRLF line ends, or the repository uses SHA-256."""
+    with Objects(repository) as objects:
+        return revision_of(objects.read(blob))

@@ -1,0 +1,143 @@
+"""Refs. Plain ones are read from their files; a reftable is read through git."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from cairn import disk
+from cairn.errors import Busy, GitError, InvalidInput
+from cairn.git.config import Stamp, read_file, stamp
+from cairn.git.layout import Repository
+from cairn.git.program import ask, git
+
+HEADS = "refs/heads/"
+STALE_LOCK_SECONDS = 1.0
+
+_SYMBOLIC = "ref: "
+_ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+_BAD_NAME = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[./]$|^@?$")
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+def check_branch(name: str) -> str:
+    """The name, if git allows it for a branch."""
+    if _BAD_NAME.search(name) or name == "HEAD":
+        raise InvalidInput(f"{name!r} cannot be the name of a git branch", "use a name such as memory")
+    return name
+
+
+def follow(repository: Repository, name: str) -> tuple[str, str | None]:
+    """The ref that `name` finally stands for, and the object that it points to, if any."""
+    value = _read(repository, name)
+    for _ in range(5):
+        if value.startswith(_SYMBOLIC):
+            name = value.removeprefix(_SYMBOLIC)
+            value = _read(repository, name)
+    return name, value if _ID.fullmatch(value) else None
+
+
+def resolve(repository: Repository, name: str) -> str | None:
+    """The object that `HEAD` or a full ref name points to."""
+    return follow(repository, name)[1]
+
+
+def list_refs(repository: Repository, prefix: str = "refs/") -> dict[str, str]:
+    """The refs under a prefix, by full name, without the symbolic ones."""
+    root = repository.common_dir
+    loose = (file.relative_to(root).as_posix() for file in (root / "refs").rglob("*"))
+    names = sorted(name for name in {*loose, *_table(repository)} if name.startswith(prefix))
+    return {name: value for name in names if _ID.fullmatch(value := _read(repository, name))}
+
+
+def require_settled(repository: Repository) -> None:
+    """Refuse while the user is in the middle of a merge, a rebase or the like."""
+    for marker, command in _UNFINISHED.items():
+        if _read(repository, marker) or os.path.isdir(repository.git_dir / marker):
+            raise GitError(
+                f"a {command} is in progress in {repository.work_tree}",
+                f"finish it with `git {command} --continue`, or drop it with `git {command} --abort`",
+            )
+
+
+def write(repository: Repository, name: str, new: str, old: str | None) -> None:
+    """Move a ref of Cairn's own repository from `old`, durably, with no git program and no hook."""
+    if _has_reftable(repository):
+        no_hooks = f"core.hooksPath={os.devnull}"
+        git(repository.work_tree, "-c", no_hooks, "update-ref", name, new, old or "")
+        return
+    path = _home(repository, name) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f"{path.name}.lock")
+    clear_stale_lock(lock)
+    try:
+        with lock.open("xb") as file:
+            file.write(f"{new}\n".encode())
+            file.flush()
+            os.fsync(file.fileno())
+    except FileExistsError:
+        raise Busy(f"git is updating {name} in {repository.work_tree}", "try again") from None
+    if resolve(repository, name) != old:
+        lock.unlink()
+        raise Busy(f"{name} moved in {repository.work_tree} while Cairn was updating it", "try again")
+    os.replace(lock, path)
+    disk.sync_folder(path.parent)
+
+
+def clear_stale_lock(lock: Path) -> None:
+    """Git holds a ref's lock for milliseconds, so one that stays was left by a process that died."""
+    with suppress(FileNotFoundError):
+        deadline = min(lock.stat().st_mtime, time.time()) + STALE_LOCK_SECONDS
+        seen = stamp(lock)
+        while time.time() < deadline and stamp(lock) == seen:
+            time.sleep(0.01)
+        if stamp(lock) == seen:
+            lock.unlink()
+
+
+def _home(repository: Repository, name: str) -> Path:
+    return repository.common_dir if name.startswith("refs/") else repository.git_dir
+
+
+def _has_reftable(repository: Repository) -> bool:
+    return os.path.isdir(f"{repository.common_dir}/reftable")
+
+
+def _read(repository: Repository, name: str) -> str:
+    if _BAD_NAME.search(name):
+        return ""
+    loose = read_file(_home(repository, name), name).strip()
+    # Beside a reftable, the HEAD file is a decoy that makes older programs see a repository.
+    return loose if loose and not loose.endswith("/.invalid") else _table(repository).get(name, "")
+
+
+def _table(repository: Repository) -> dict[str, str]:
+    if _has_reftable(repository):
+        folders = (repository.common_dir, repository.git_dir)
+        return _reftable(repository.work_tree, "".join(read_file(f, "reftable/tables.list") for f in folders))
+    return _packed(repository.common_dir, stamp(f"{repository.common_dir}/packed-refs"))
+
+
+@lru_cache(maxsize=16)
+def _packed(common_dir: Path, version: Stamp) -> dict[str, str]:
+    lines = (line.partition(" ") for line in read_file(common_dir, "packed-refs").split("\n"))
+    return {name: value for value, _, name in lines if name.startswith("refs/")}
+
+
+@lru_cache(maxsize=16)
+def _reftable(work_tree: Path, version: str) -> dict[str, str]:
+    fields = "--format=%(refname) %(objectname) %(symref)"
+    listing = ask(work_tree, "for-each-ref", "--include-root-refs", fields)
+    rows = (line.split(" ") for line in listing.split("\n") if line)
+    table = {name: _SYMBOLIC + target if target else value for name, value, target in rows}
+    if "HEAD" not in table:
+        table["HEAD"] = _SYMBOLIC + ask(work_tree, "symbolic-ref", "HEAD")
+    return table

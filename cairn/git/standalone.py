@@ -1,0 +1,201 @@
+"""A store that is its own repository, which Cairn commits to with or without a git program."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+from cairn import disk
+from cairn.documents import is_document, revision_of, with_lf
+from cairn.errors import GitError
+from cairn.git import index, refs, trees
+from cairn.git.commits import add_commit
+from cairn.git.config import is_bare, read_file
+from cairn.git.identity import is_local
+from cairn.git.layout import Repository, find_repository, repository_at
+from cairn.git.objects import Objects
+from cairn.git.program import ask
+from cairn.git.trees import FILE, Entry
+
+MEMORIES = "memories/"
+OWN_FILES = ("config.toml", "README.md", ".gitignore", ".gitattributes")
+REPACK_BYTES = 16_000_000
+
+_EXCLUDED = "/memories.db*\n/MEMORY.md\n/local/\n"
+
+# For each store, the last `memories/` tree seen and its revisions, so that a resident lists it once.
+_listings: dict[Path, tuple[str | None, dict[str, str]]] = {}
+
+
+def create(root: Path, *, branch: str = "main", remote: str = "", hash_name: str = "sha1") -> None:
+    """Make the folder `root` its own repository, unless it is one already."""
+    refs.check_branch(branch)
+    root.mkdir(parents=True, exist_ok=True)
+    if outer := find_repository(root.parent):
+        _exclude(outer, root)
+    if repository_at(root):
+        return
+    git_dir = root / ".git"
+    for folder in ("objects/pack", "objects/info", "refs/heads", "refs/remotes/origin", "info"):
+        (git_dir / folder).mkdir(parents=True, exist_ok=True)
+    disk.replace(git_dir / "config", _first_config(branch, remote, hash_name))
+    disk.replace(git_dir / "info/exclude", _EXCLUDED.encode())
+    # HEAD is what makes the folder a repository, so it comes last.
+    disk.replace(git_dir / "HEAD", os.fsencode(f"ref: {refs.HEADS}{branch}\n"))
+    disk.sync_folder(root)
+
+
+def set_bare(root: Path, bare: bool) -> None:
+    """Tell git whether the documents are files. If they are not, `git commit -a` would delete them all."""
+    from dulwich.config import ConfigFile
+
+    repository = open_repository(root)
+    if is_bare(repository) == bare:
+        return
+    (repository.git_dir / "index").unlink(missing_ok=True)
+    if not bare:
+        with Objects(repository) as objects:
+            index.update(objects, trees.subtree(objects, refs.resolve(repository, "HEAD")), {})
+    config = ConfigFile.from_path(repository.common_dir / "config", expand_includes=False)
+    config.set("core", "bare", bare)
+    with disk.replacing(repository.common_dir / "config") as file:
+        config.write_to_file(file)
+
+
+def commit(
+    root: Path,
+    revisions: Mapping[str, str],
+    read: Callable[[str], bytes | None],
+    *,
+    keep: Collection[str],
+    message: str,
+    author: str,
+) -> str | None:
+    """Make HEAD hold exactly these documents, and the store's own files. None if it already does.
+
+    Paths in `keep` stay as HEAD has them. The caller holds the store's lock. Raises `GitError` while the
+    user has a merge or rebase open in the store.
+    """
+    repository = open_repository(root)
+    refs.require_settled(repository)
+    head = refs.resolve(repository, "HEAD")
+    with Objects(repository) as objects:
+        tree = trees.subtree(objects, head)
+        committed = _committed(objects, trees.subtree(objects, head, MEMORIES))
+        changes = _own_changes(objects, tree) | _document_changes(objects, committed, revisions, read, keep)
+        if not changes:
+            return None
+        new = add_commit(objects, trees.edit(objects, tree, changes), [head] if head else [], message, author)
+        advance(objects, head, new, changes)
+    return new
+
+
+def advance(objects: Objects, old: str | None, new: str, changes: Mapping[str, Entry | None]) -> None:
+    """Move HEAD and the index to a commit. Until the ref has moved, a crash only leaves work to repeat."""
+    repository = objects.repository
+    written = objects.flush()
+    if not is_bare(repository):
+        index.update(objects, objects.commit(new).tree, changes)
+    refs.write(repository, refs.follow(repository, "HEAD")[0], new, old)
+    # Every commit stores its folders whole. Commit ids are random, so this is once every REPACK_BYTES or so.
+    if int(new[:12], 16) % REPACK_BYTES < written:
+        repack(objects)
+
+
+def repack(objects: Objects) -> None:
+    """Have git, if it is there, store the loose objects and the smaller packs as deltas in one pack."""
+    objects.close()
+    ask(objects.repository.work_tree, "repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index")
+
+
+def open_repository(root: Path) -> Repository:
+    """The repository of the standalone store at `root`."""
+    repository = repository_at(root)
+    if repository is None:
+        raise GitError(f"{root} is not a git repository", "make it one with `cairn init --standalone`")
+    return repository
+
+
+def _committed(objects: Objects, tree: str | None) -> dict[str, str]:
+    """The revision of every file in a `memories/` tree."""
+    key = objects.repository.git_dir
+    known, listing = _listings.pop(key, (None, {}))
+    try:
+        changes = trees.diff(objects, known, tree) if known else None
+    except GitError:  # The tree seen last has been erased since.
+        changes = None
+    if changes is None:
+        listing = {
+            path: objects.revision(e.id) for path, e in trees.files(objects, tree).items() if e.is_file
+        }
+    for path, (_, entry) in (changes or {}).items():
+        listing.pop(path, None)
+        if entry and entry.is_file:
+            listing[path] = objects.revision(entry.id)
+    _listings[key] = tree, listing
+    return listing
+
+
+def _document_changes(
+    objects: Objects,
+    committed: Mapping[str, str],
+    revisions: Mapping[str, str],
+    read: Callable[[str], bytes | None],
+    keep: Collection[str],
+) -> dict[str, Entry | None]:
+    differing = [path for path, revision in revisions.items() if committed.get(path) != revision]
+    gone = [path for path in committed if path not in revisions and is_document(path)]
+    changes: dict[str, Entry | None] = {}
+    for path in differing + gone:
+        # An unreadable folder hides everything below it.
+        if any(path == kept or path.startswith(kept.rstrip("/") + "/") for kept in keep):
+            continue
+        data = read(path) if path in revisions else None
+        if data is None:
+            if path in committed:
+                changes[MEMORIES + path] = None
+        elif revision_of(data) != committed.get(path):
+            changes[MEMORIES + path] = Entry(FILE, objects.add("blob", with_lf(data)))
+    return changes
+
+
+def _own_changes(objects: Objects, tree: str | None) -> dict[str, Entry | None]:
+    committed = dict(trees.children(objects, tree))
+    changes: dict[str, Entry | None] = {}
+    for name in OWN_FILES:
+        file = objects.repository.work_tree / name
+        if file.is_file() and not file.is_symlink():
+            data = with_lf(file.read_bytes())
+            if name not in committed or objects.read(committed[name].id) != data:
+                changes[name] = Entry(FILE, objects.add("blob", data))
+    return changes
+
+
+def _first_config(branch: str, remote: str, hash_name: str) -> bytes:
+    from io import BytesIO
+
+    from dulwich.config import ConfigFile
+
+    config = ConfigFile()
+    config.set("core", "repositoryformatversion", "0" if hash_name == "sha1" else "1")
+    config.set("core", "filemode", False)
+    config.set("core", "bare", False)
+    if hash_name != "sha1":
+        config.set("extensions", "objectformat", hash_name)
+    if remote:
+        config.set(("remote", "origin"), "url", os.path.abspath(remote) if is_local(remote) else remote)
+        config.set(("remote", "origin"), "fetch", f"+{refs.HEADS}{branch}:refs/remotes/origin/{branch}")
+        config.set(("branch", branch), "remote", "origin")
+        config.set(("branch", branch), "merge", refs.HEADS + branch)
+    text = BytesIO()
+    config.write_to_file(text)
+    return text.getvalue()
+
+
+def _exclude(outer: Repository, root: Path) -> None:
+    pattern = "/" + re.sub(r"([\\*?\[])", r"\\\1", root.relative_to(outer.work_tree).as_posix()) + "/"
+    text = read_file(outer.common_dir, "info/exclude")
+    if pattern not in text.splitlines():
+        (outer.common_dir / "info").mkdir(exist_ok=True)
+        separator = "\n" if text and not text.endswith("\n") else ""
+        disk.replace(outer.common_dir / "info/exclude", os.fsencode(f"{text}{separator}{pattern}\n"))
