@@ -1,4 +1,4 @@
-"""A real, throw-away PostgreSQL. Import both fixtures: `from tests.postgres import postgres, postgres_url`."""
+"""A real, throw-away PostgreSQL. To use it, import both `postgres` and `postgres_url`."""
 
 import atexit
 import os

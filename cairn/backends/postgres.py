@@ -19,7 +19,7 @@ from cairn.errors import Busy, ConfigError, StorageError
 
 Connection = psycopg.Connection[TupleRow]
 
-# Entry N takes a schema from version N to N + 1, and is recorded in `migrations`. Add entries; never change one.
+# Entry N takes a schema from version N to N + 1, and is recorded in `migrations`. Never change one.
 MIGRATIONS = (
     """
     CREATE TABLE documents (path text COLLATE "C" PRIMARY KEY, data bytea NOT NULL);
@@ -224,7 +224,7 @@ def _connection_options(url: str) -> dict[str, Any]:
 
 
 def _refusal(error: psycopg.Error) -> str:
-    """The cause in fixed words. libpq quotes the URL's parts, and in a mistyped URL any may be the password."""
+    """The cause in fixed words. libpq quotes parts of the URL, and a typo makes any part the password."""
     causes = {
         "authentication|password": "the user or password was not accepted",
         "does not exist": "the database or user does not exist",

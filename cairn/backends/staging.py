@@ -117,9 +117,7 @@ class Staging:
         if step.deletes and status is None:
             return True
         if not step.deletes and not os.path.lexists(staged):
-            return (
-                status is not None
-            )  # If the new file has gone again, the later steps have lost their basis.
+            return status is not None  # If the new file has gone again, later steps have lost their basis.
         if (signature(status) if status else None) != step.found:
             return False
         if step.deletes:

@@ -15,7 +15,7 @@ from cairn.backends.local import is_folder, status_of
 from cairn.documents import FOREIGN_FOLDERS, MAX_BYTES, is_document
 
 Listing = tuple[str, bytes]
-"""A folder's file names, joined by slashes, and the packed signature of each. It compares and pickles fast."""
+"""A folder's file names, joined by slashes, and their packed signatures. It compares and pickles fast."""
 
 _UNSETTLED = -1  # No signature has this value, so the next scan reads the file again.
 _FINE_TICK_NS = 25_000_000

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 from pathlib import Path
@@ -15,7 +16,7 @@ from cairn.backends.local import own_folder
 from cairn.documents import FOREIGN_FOLDERS
 
 PATIENCE_SECONDS = 0.1
-"""How long to wait for the cookie. After a move out of the tree, watchdog holds all events for 0.5 s."""
+"""How long to wait for the cookie before a scan is the better bet."""
 RETRY_SECONDS = 30.0
 """How long to leave a store alone that could not be watched."""
 
@@ -31,6 +32,13 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.EventsLostEvent,
 ]
+
+if sys.platform == "linux":
+    from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+
+    # By default half of a move holds up every later event for 0.5 s, in the hope of the other half.
+    # Here a move is as good as a deletion and a creation.
+    InotifyMoveEventGrouper.delay = 0
 
 
 class Watch:
@@ -100,8 +108,7 @@ class Watch:
         observer, self._observer = self._observer, None
         if observer:
             logging.getLogger("watchdog").removeHandler(self._collector)
-            # Stopping waits for a thread that may be sleeping on half of a move.
-            threading.Thread(target=observer.stop, daemon=True).start()
+            observer.stop()
 
 
 class _Collector(events.FileSystemEventHandler, logging.Handler):
@@ -136,21 +143,22 @@ class _Collector(events.FileSystemEventHandler, logging.Handler):
         gone = isinstance(event, events.DirDeletedEvent | events.DirMovedEvent)
         if isinstance(event, events.EventsLostEvent) or (gone and self._root in paths):
             self.broken = True
-        if self.broken or cookie in paths:
-            arrived.set()
-            return
         for path in paths:
             if path == self._top or path.startswith(self._top + os.sep):
                 self._note(event, path)
+        if self.broken or cookie in paths:
+            arrived.set()
 
     def _note(self, event: events.FileSystemEvent, path: str) -> None:
         relative = path[len(self._top) + 1 :].replace(os.sep, "/")
         if not FOREIGN_FOLDERS.isdisjoint(relative.split("/")):
             return
         with self._guard:
-            if isinstance(event, events.DirAttribEvent):
-                self.broken = True  # A folder that has only now become readable is not being watched.
-            elif is_portable(relative) and not event.is_directory:
+            if event.is_directory:
+                # A new folder's files get events of their own. After any other change to a folder, some of
+                # the tree may be unwatched, or watched under an old name.
+                self.broken |= not isinstance(event, events.DirCreatedEvent)
+            elif is_portable(relative):
                 if self._touched is not None:
                     self._touched.add(relative)
             elif _may_hide_documents(event, path):
@@ -159,8 +167,6 @@ class _Collector(events.FileSystemEventHandler, logging.Handler):
 
 def _may_hide_documents(event: events.FileSystemEvent, path: str) -> bool:
     """Whether an event on something that is no document calls for a scan all the same."""
-    if event.is_directory:
-        return not isinstance(event, events.DirCreatedEvent)  # A new folder's files get their own events.
     if os.name == "nt" and isinstance(event, events.FileDeletedEvent):
         return True  # Windows reports a deleted folder as a file.
     return os.path.islink(path)

@@ -63,11 +63,16 @@ def test_a_moved_folder_calls_for_a_scan(watch, root):
     assert watch.drain() == {"login/a.md"}
 
 
-def test_a_move_out_of_the_store_calls_for_a_scan_instead_of_a_long_wait(watch, root, monkeypatch):
+def test_a_move_out_of_the_store_is_a_deletion(watch, root):
+    (root / "memories" / "auth" / "a.md").rename(root.parent / "a.md")
+    assert watch.drain() == {"auth/a.md"}
+
+
+def test_a_late_cookie_calls_for_a_scan(watch, root, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(watch_module, "PATIENCE_SECONDS", 0.05)
-        (root / "memories" / "auth" / "a.md").rename(root.parent / "a.md")
-        assert watch.drain() in (None, {"auth/a.md"})
+        patch.setattr(watch_module, "PATIENCE_SECONDS", 0.01)
+        patch.setattr(watch_module._Collector, "dispatch", lambda self, event: None)
+        assert watch.drain() is None
     assert_sees_the_next_edit(watch, root)
 
 
