@@ -1,12 +1,17 @@
 """Every test runs in a scratch home, with real git and the real model."""
 
+import io
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.support import ROOT, git, scratch_environment
+from cairn import Store
+from cairn.cli.app import run
+from cairn.vault.vault import close_all
+from tests.support import ROOT, Printed, git, scratch_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -21,7 +26,8 @@ def home(tmp_path_factory, monkeypatch):
     for name, value in scratch_environment(home).items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(home)
-    return home
+    yield home
+    close_all()
 
 
 @pytest.fixture
@@ -40,3 +46,33 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("set TEST_DATA to a folder with the public data sets")
     return folder
+
+
+@pytest.fixture
+def keywords(monkeypatch):
+    """No embedder, for tests that are not about meaning."""
+    monkeypatch.setenv("CAIRN_EMBEDDER", "none")
+
+
+@pytest.fixture
+def store(repo):
+    """A tracked store in `repo`, not yet committed."""
+    store = Store()
+    store.init()
+    return store
+
+
+@pytest.fixture
+def cairn(capsys, monkeypatch):
+    """Runs a command line in this process, checks its exit status and returns what it printed."""
+
+    def command(*arguments, status=0, stdin=""):
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        capsys.readouterr()
+        code = run([str(argument) for argument in arguments])
+        printed = Printed(*capsys.readouterr(), code)
+        assert status in (code, None), printed
+        return printed
+
+    return command

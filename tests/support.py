@@ -1,10 +1,31 @@
 """What tests and benchmarks share: a scratch home, and real git."""
 
+import json
 import subprocess
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 MODELS = ROOT / ".pytest_cache" / "models"
+CAIRN = [sys.executable, "-m", "cairn"]
+
+
+class Printed(NamedTuple):
+    out: str
+    err: str
+    status: int
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cairn_process(*arguments, status=0, **options):
+    """Run a command line in a process of its own."""
+    done = subprocess.run([*CAIRN, *map(str, arguments)], capture_output=True, encoding="utf-8", **options)
+    assert status in (done.returncode, None), done.stdout + done.stderr
+    return Printed(done.stdout, done.stderr, done.returncode)
 
 
 def scratch_environment(home):

@@ -136,7 +136,7 @@ def _refuse_aliases(entries: list[Entry]) -> None:
     for item in entries:
         with suppress(yaml.YAMLError):
             for token in yaml.scan(item.text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-                if type(token) in names:
+                if isinstance(token, yaml.AnchorToken | yaml.AliasToken):
                     names[type(token)].add(token.value)
     if names[yaml.AnchorToken] & names[yaml.AliasToken]:
         raise InvalidInput("the header uses YAML aliases", "write each value out in full")

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from cairn.errors import InvalidInput
 from cairn.memory.record import Anchor, Kind, Layer, Origin, Source, Status
 
+T = TypeVar("T")
 E = TypeVar("E", bound=StrEnum)
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
@@ -81,7 +82,7 @@ def choice(options: type[E], *, but: E | None = None) -> Callable[[object], E]:
     return read
 
 
-def checked(name: str, read: Callable[[Any], Any], value: object) -> Any:
+def checked(name: str, read: Callable[[Any], T], value: object) -> T:
     """What `read` makes of a caller's value, or an error that names the field."""
     try:
         return read(value)
@@ -93,12 +94,12 @@ def coerce(values: Mapping[str, object]) -> dict[str, Any]:
     """Fields that a caller supplied, in a record's types. None means not supplied; empty clears."""
     fields = {}
     for name, value in values.items():
-        if name not in _SUPPLIED:
-            close = get_close_matches(name, _SUPPLIED, 1)
+        if name not in SUPPLIED:
+            close = get_close_matches(name, SUPPLIED, 1)
             hint = f"did you mean {close[0]}?" if close else "put keys of your own under meta"
             raise InvalidInput(f"there is no field {name[:60]!r}", hint)
         if value is not None:
-            fields[name] = checked(name, _SUPPLIED[name], value)
+            fields[name] = checked(name, SUPPLIED[name], value)
     return fields
 
 
@@ -208,5 +209,5 @@ HEADER: dict[str, Callable[[Any], Any]] = {
 """How each header field is read, in the order the fields are written. Readers raise `ValueError`."""
 
 _KEPT_BY_CAIRN = {"id", "status", "archived", "superseded_by", "author", "allowed_secrets", "text_hash"}
-_SUPPLIED = {name: read for name, read in HEADER.items() if name not in _KEPT_BY_CAIRN}
-_SUPPLIED |= {"body": body, "meta": _meta, "expires": _day(1)}
+SUPPLIED = {name: read for name, read in HEADER.items() if name not in _KEPT_BY_CAIRN}
+SUPPLIED |= {"body": body, "meta": _meta, "expires": _day(1)}

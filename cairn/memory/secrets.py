@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from cairn.errors import SecretFound
-from cairn.memory.record import Record
+from cairn.memory.record import Anchor, Record, Source
 
 R = TypeVar("R", bound=Record)
 
@@ -133,7 +133,7 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from (f"{key}: {text}" for text in _texts(item))
-    elif is_dataclass(value):
+    elif isinstance(value, Anchor | Source):
         yield from _texts(list(vars(value).values()))
 
 
@@ -145,6 +145,6 @@ def _masked(value: Any, allowed: Collection[str], key: str = "") -> Any:
         return type(value)(_masked(item, allowed, key) for item in value)
     if isinstance(value, Mapping):
         return {mask(name, allowed): _masked(item, allowed, name) for name, item in value.items()}
-    if is_dataclass(value):
-        return type(value)(*_masked(list(vars(value).values()), allowed))  # type: ignore[operator]
+    if isinstance(value, Anchor | Source):
+        return type(value)(*_masked(list(vars(value).values()), allowed))
     return value

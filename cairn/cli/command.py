@@ -1,0 +1,138 @@
+"""What every command shares: its common options, its `Store`, and how its result is printed."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import click
+
+from cairn import disk
+from cairn.cards import inert
+from cairn.config import Progress, Settings
+from cairn.errors import TooLarge
+from cairn.memory import schema
+from cairn.results import plain
+from cairn.store import Store
+
+Decorator = Callable[[Callable[..., Any]], click.Command]
+
+
+@dataclass
+class Caller:
+    """The options that may come before or after a command's name, and how the command was reached."""
+
+    as_json: bool = False
+    store: str = ""
+    personal: bool = False
+    agent: str = ""
+    identity: tuple[str, ...] = ()
+    resident: bool = False
+    request: str = ""
+
+    def open(self, progress: Progress | None = None) -> Store:
+        if self.personal and self.store not in ("", "personal"):
+            raise click.UsageError("--personal and --store name two different stores.")
+        settings = Settings(
+            store="personal" if self.personal else self.store,
+            agent=self.agent,
+            identity=schema.scope(self.identity),
+            request=self.request,
+            resident=self.resident,
+            progress=progress,
+        )
+        return Store.of(settings)
+
+
+def common_options() -> list[click.Parameter]:
+    def remember(context: click.Context, option: click.Parameter, value: object) -> None:
+        if value and option.name:
+            setattr(context.ensure_object(Caller), option.name, value)
+
+    def option(*names: str, **attributes: Any) -> click.Option:
+        return click.Option(names, expose_value=False, callback=remember, **attributes)
+
+    return [
+        option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+        option(
+            "--store", metavar="PATH|NAME", help="Use this store: a folder, project, or an attached name."
+        ),
+        option("--personal", is_flag=True, help="Use your personal store."),
+        option("--agent", metavar="NAME", help="Act as this author."),
+        option("--as", "identity", metavar="TAG", multiple=True, help="Read with this scope tag."),
+    ]
+
+
+def command(
+    show: Callable[[Any], str],
+    *,
+    name: str | None = None,
+    group: click.Group | None = None,
+    fails: Callable[[Any], bool] | None = None,
+    **attributes: Any,
+) -> Decorator:
+    """Make a command of a function that takes the `Store` and its own options, and returns a result.
+
+    `show` gives the result as text. Where `fails` holds for it, it is printed and the exit status is 1.
+    """
+
+    def decorate(function: Callable[..., Any]) -> click.Command:
+        @wraps(function)
+        def run(**options: Any) -> int:
+            caller = click.get_current_context().ensure_object(Caller)
+            with _progress() as progress:
+                result = function(caller.open(progress), **options)
+            emit(result, show, as_json=caller.as_json)
+            return int(bool(fails and fails(result)))
+
+        made: click.Command = click.command(
+            name or function.__name__.strip("_").replace("_", "-"), **attributes
+        )(run)
+        made.params += common_options()
+        if group:
+            group.add_command(made)
+        return made
+
+    return decorate
+
+
+def group(name: str, summary: str) -> click.Group:
+    """A command with subcommands."""
+    return click.Group(name, help=summary, params=common_options())
+
+
+def emit(result: Any, show: Callable[[Any], str], *, as_json: bool) -> None:
+    """Print a result. As text, its notices go to standard error."""
+    if as_json:
+        click.echo(json.dumps(plain(result)))
+        return
+    if text := show(result):
+        click.echo(inert(text))
+    for notice in getattr(result, "notices", ()):
+        click.echo(f"note: {inert(notice)}", err=True)
+
+
+def standard_input(limit: int) -> str:
+    """All of standard input as text, refused without reading on if it is past `limit` bytes."""
+    data = sys.stdin.buffer.read(limit + 1)
+    if len(data) > limit:
+        raise TooLarge(f"standard input is larger than {limit:,} bytes", "send it in smaller parts")
+    return disk.decode(data, "standard input")
+
+
+@contextmanager
+def _progress() -> Iterator[Progress | None]:
+    """A bar for each piece of long work, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from cairn.cli.progress import Bars
+
+    bars = Bars()
+    try:
+        yield bars.report
+    finally:
+        bars.close()

@@ -1,0 +1,68 @@
+"""Where Cairn keeps things outside a store."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from cairn.errors import StorageError
+
+_DIRS = platformdirs.PlatformDirs("cairn", appauthor=False)
+
+
+def user_config() -> Path:
+    return _DIRS.user_config_path / "config.toml"
+
+
+def personal_store() -> Path:
+    return Path(os.environ.get("CAIRN_HOME") or _DIRS.user_data_path / "personal").expanduser().resolve()
+
+
+def state(*parts: str) -> Path:
+    """A path for what is local and cannot be rebuilt. Its folder may not exist yet."""
+    return _DIRS.user_state_path.joinpath(*parts)
+
+
+def cache(*parts: str) -> Path:
+    """A folder for what can be rebuilt, read-only in some sandboxes. Never inside a work tree.
+
+    Where the user has no such folder and none can be made, it is one under the temp folder.
+    """
+    folder = _DIRS.user_cache_path.joinpath(*parts)
+    with suppress(OSError):
+        return folder if os.path.isdir(folder) else make_private(_DIRS.user_cache_path, *parts)
+    return make_private(_temporary(), *parts)
+
+
+def make_private(base: Path, *parts: str) -> Path:
+    """Create a folder below `base`, which only its owner can enter: it holds private memories' text."""
+    base.mkdir(mode=0o700, parents=True, exist_ok=True)
+    base.joinpath(*parts).mkdir(mode=0o700, parents=True, exist_ok=True)
+    return base.joinpath(*parts)
+
+
+def key(*identity: object) -> str:
+    """A file name that stands for a path."""
+    return hashlib.sha256(os.fsencode("\0".join(map(str, identity)))).hexdigest()[:20]
+
+
+def shipped(name: str) -> Path:
+    """`store_template` or `hooks`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def _temporary() -> Path:
+    import tempfile
+
+    if not hasattr(os, "getuid"):  # The temp folder on Windows is the user's own.
+        return Path(tempfile.gettempdir(), "cairn-cache")
+    folder = make_private(Path(tempfile.gettempdir(), f"cairn-cache-{os.getuid()}"))
+    found = folder.lstat()
+    # Caches are unpickled, so one that another user could write would run their code.
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise StorageError(f"{folder} is not yours alone", "remove it, or set XDG_CACHE_HOME")
+    return folder

@@ -1,0 +1,168 @@
+"""The one way that memories get written: under the lock, checked, journalled, then applied as a whole."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from cairn.backends.contract import Write
+from cairn.documents import revision_of
+from cairn.errors import CairnError, Conflict, Forgotten
+from cairn.memory import document, ids, secrets
+from cairn.memory.record import Record, Status
+from cairn.operations import upkeep
+from cairn.vault.journal import Entry
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+
+class Batch:
+    """Writes that succeed or fail together. The catalog shows each at once, so later ones can build on it."""
+
+    def __init__(self, session: Session, vault: Vault, action: str) -> None:
+        self.session = session
+        self.vault = vault
+        self.action = action
+        self.writes: dict[str, Write] = {}
+        self._entries: dict[str, Entry] = {}
+        self._time = time.time()
+
+    def put(self, record: Record) -> Record:
+        """Add a memory (it has no path yet), or change the one at its path. Returns it as it is stored.
+
+        Raises `SecretFound` if what is new in it looks like a secret.
+        """
+        old = self.vault.catalog.records.get(record.path)
+        if old and record.revision and record.revision != old.revision:
+            raise Conflict(f"{old.id} changed while it was being written", "try again")
+        secrets.refuse(_news(old, record) if old else record)
+        current = self.read(old.path) if old and not record.is_stub else None
+        data = document.render(record) if current is None else document.rewrite(current, record)
+        moves = not old or (old.scope != record.scope and not record.is_stub)
+        path = self._free(ids.path_of(record), record.path) if moves else record.path
+        stored = self.put_bytes(path, data)
+        if old and path != old.path:
+            self.delete(old.path)
+        return stored
+
+    def put_bytes(self, path: str, data: bytes) -> Record:
+        """Write a memory file exactly as given. Raises `InvalidInput` if it could not be read back."""
+        parsed = document.parse(data, path, self.vault.config.project)
+        self._stage(path, data, parsed)
+        return parsed.record
+
+    def put_document(self, path: str, data: bytes | None) -> None:
+        """Write or delete (None) a document whether or not it is a valid memory, as sync must."""
+        self._stage(path, data, None)
+
+    def delete(self, path: str) -> None:
+        self._stage(path, None, None)
+
+    def read(self, path: str) -> bytes | None:
+        """A document as this batch would leave it."""
+        if path in self.writes:
+            return self.writes[path].data
+        data = self.vault.backend.read(path)
+        if (None if data is None else revision_of(data)) != self.vault.catalog.revision(path):
+            raise Conflict(f"{self.vault.location(path)} was edited while it was being written", "try again")
+        return data
+
+    def refuse_forgotten(self, body: str) -> None:
+        if stub := self.vault.lineage.forgotten_as(body):
+            raise Forgotten(
+                f"this text was forgotten on purpose (as {stub.id})", "to keep it anyway, add --again"
+            )
+
+    def apply(self) -> None:
+        """Make the writes so far durable. Bulk work calls this now and then, to bound what it holds."""
+        entries = list(self._entries.values())
+        if not entries:
+            return
+        upkeep.before_write(self.vault)
+        # The journal comes first: a write that reached the store is then always in it.
+        self.vault.journal.record(entries)
+        try:
+            self.vault.backend.apply(list(self.writes.values()))
+        except Conflict:
+            self.vault.journal.retract(entries)
+            raise
+        self.writes, self._entries, self._time = {}, {}, time.time()
+
+    def discard(self) -> None:
+        self.vault.catalog.reread(self.writes)
+        self.writes, self._entries = {}, {}
+
+    def _stage(self, path: str, data: bytes | None, parsed: document.Parsed | None) -> None:
+        catalog = self.vault.catalog
+        if path in self.writes:
+            expected, before = self.writes[path].expected, self._entries[path].before
+        else:
+            expected = catalog.revision(path)
+            before = self.read(path) if expected else None
+            if before == data:
+                return
+        old = catalog.records.get(path)
+        self.writes[path] = Write(path, data, expected)
+        catalog.stage(path, data, parsed)
+        new = catalog.records.get(path)
+        name = new.id if new else old.id if old else ""
+        forgotten = any(record.status is Status.FORGOTTEN for record in catalog.by_id.of(name))
+        self._entries[path] = Entry(
+            self._time,
+            self.session.author,
+            self.action,
+            self.session.settings.request,
+            name,
+            path,
+            catalog.revision(path) or "",
+            None if forgotten else before,
+            data,
+        )
+
+    def _free(self, path: str, own: str) -> str:
+        stem, taken = path.removesuffix(".md"), 1
+        while path != own and (self.vault.catalog.revision(path) or path in self.vault.catalog.unreadable):
+            taken += 1
+            path = f"{stem}-{taken}.md"
+        return path
+
+
+@contextmanager
+def writing(session: Session, vault: Vault, action: str) -> Iterator[Batch]:
+    """Read the store and write to it as one step. `action` names the step in the journal and the commit."""
+    batch = Batch(session, vault, action)
+    with vault.backend.lock():
+        vault.refresh()
+        version = vault.catalog.version
+        try:
+            yield batch
+            batch.apply()
+        except BaseException:
+            batch.discard()
+            raise
+        if vault.catalog.version == version:
+            return
+        vault.scrub()
+        try:
+            upkeep.after_write(session, vault, action)
+        except (CairnError, OSError) as error:
+            session.notice(f"the write is safe, but what follows it is still to be done: {error}")
+
+
+def repeated(session: Session, vault: Vault) -> Record | None:
+    """What this very request wrote, if it was sent before and its answer was lost."""
+    request = session.settings.request
+    for entry in vault.journal.entries(limit=50) if request else ():
+        record = vault.catalog.records.get(entry.path)
+        if entry.request == request and record and record.revision == entry.revision:
+            return record
+    return None
+
+
+def _news(old: Record, new: Record) -> Record:
+    """The fields that a write changes. A secret that came by hand must not block archiving its memory."""
+    changed: dict[str, Any] = {
+        name: value for name, value in vars(new).items() if value != getattr(old, name)
+    }
+    return replace(Record(**changed), allowed_secrets=new.allowed_secrets)

@@ -1,0 +1,181 @@
+"""What an agent reads first: the memories that matter most, whole, within a budget."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from cairn import cards, disk
+from cairn.errors import InvalidInput
+from cairn.git.mainline import changed_files
+from cairn.memory import ids
+from cairn.memory.record import Kind, Layer, Origin, Record
+from cairn.operations import freshness, recaps
+from cairn.operations.recall import newest, ranked
+from cairn.operations.selection import Selection
+from cairn.operations.serve import Held, Reader
+from cairn.results import Result
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+BUDGET = 3_000
+SMALLEST_BUDGET = 200
+
+_TASK_MATCHES = 8
+_TASK_FLOOR = 0.25
+_MUCH_USED = 3
+_FILLERS = 200
+_SMALLEST_CARD = 20
+
+
+@dataclass(frozen=True)
+class Brief(Result):
+    text: str
+    included: tuple[str, ...]
+    omitted: tuple[str, ...]
+    """Ids, the most wanted first."""
+
+
+def brief(
+    session: Session, *, budget: int = BUDGET, task: str = "", file: str | Sequence[str] | None = None
+) -> Brief:
+    """The memories to start work with, in at most `budget` characters, the final newline included.
+
+    `task` adds what matches it, and `file` what is anchored to those paths.
+    """
+    if budget < SMALLEST_BUDGET:
+        raise InvalidInput(
+            f"a budget of {budget} is too small", f"give at least {SMALLEST_BUDGET} characters"
+        )
+    selection = Selection(Reader(session, session.union), {})
+    files = [file] if isinstance(file, str) else list(file or ())
+    if checkout := session.checkout:
+        branch = session.project.config.default_branch if session.project else ""
+        files += [str(checkout.work_tree / path) for path in changed_files(checkout, branch)]
+    anchored = [(v, r) for v in selection.vaults for r in freshness.about(session, v, files)] if files else []
+    situational = {
+        "For these files": newest([held for held in anchored if selection.accepts(*held)], 0),
+        "For this task": _matching(selection, task) if task.strip() else [],
+    }
+    session.notice_held_back(selection.vaults)
+    return _compose(selection.reader, selection.all(), recaps.latest(session), situational, budget)
+
+
+def write_brief(session: Session) -> Brief:
+    """Write MEMORY.md: this store's brief, with nothing personal and nothing for one reader only."""
+    return write_memory_file(session, session.vault)
+
+
+def write_memory_file(session: Session, vault: Vault) -> Brief:
+    if session.is_personal(vault):
+        return Brief("", (), ())
+    reader = Reader(session, [vault])
+    everyones = [held for held in Selection(reader, {}).all() if not held[1].scope]
+    result = _compose(reader, everyones, None, {}, BUDGET)
+    disk.replace(vault.root / "MEMORY.md", result.text.encode(), durable=False)
+    return result
+
+
+def _compose(
+    reader: Reader, pool: list[Held], recap: Held | None, situational: dict[str, list[Held]], budget: int
+) -> Brief:
+    pinned = newest([held for held in pool if held[1].layer in (Layer.IDENTITY, Layer.ESSENTIAL)], 0)
+    wanted = {
+        "Always": sorted(pinned, key=lambda held: held[1].layer is not Layer.IDENTITY),
+        "Last recap": [recap] if recap else [],
+        "Open": newest([held for held in pool if held[1].kind in (Kind.QUESTION, Kind.PREDICTION)], 0),
+        **situational,
+    }
+    wanted = {title: held for title, held in wanted.items() if held}
+    page = _Page(reader, budget - min(budget // 5, 300))
+    # Each section first gets an equal share, so that a long one cannot crowd out those after it.
+    for title, section in wanted.items():
+        page.fill(title, section, share=budget // len(wanted))
+    for title, section in (wanted | {"Recent and much used": _fillers(reader, pool)}).items():
+        page.fill(title, section, share=budget)
+    named = _left_out(page, (held for section in wanted.values() for held in section))
+    rest = {place: record for place, record in _left_out(page, pool).items() if place not in named}
+    text = page.text()
+    text += _footer(list(named.values()), list(rest.values()), budget - len(text))
+    omitted = (*(record.id for record in named.values()), *sorted(record.id for record in rest.values()))
+    return Brief(text, page.ids(), omitted)
+
+
+class _Page:
+    def __init__(self, reader: Reader, room: int) -> None:
+        self.placed: set[tuple[Vault, str]] = set()
+        self._reader = reader
+        self._room = room - len(cards.PREFACE) - 1
+        self._sections: dict[str, list[tuple[str, str]]] = {}
+
+    def fill(self, title: str, section: list[Held], share: int) -> None:
+        """Add what fits, in order. A section's first memory may exceed its share."""
+        placed = self._sections.setdefault(title, [])
+        spent = 0
+        for vault, record in section:
+            room = min(self._room, share - spent) if placed else self._room - len(f"\n## {title}\n")
+            # External text is never put before an agent unasked.
+            unasked = record.origin is Origin.EXTERNAL
+            if unasked or (vault, record.path) in self.placed or len(record.body) + _SMALLEST_CARD > room:
+                continue
+            card = cards.card(self._reader.memory(vault, record)) + "\n"
+            if len(card) <= room:
+                self._room -= len(card) + (0 if placed else len(f"\n## {title}\n"))
+                spent += len(card)
+                placed.append((record.id, card))
+                self.placed.add((vault, record.path))
+
+    def ids(self) -> tuple[str, ...]:
+        return tuple(name for section in self._sections.values() for name, _ in section)
+
+    def text(self) -> str:
+        sections = ((title, "".join(card for _, card in held)) for title, held in self._sections.items())
+        return cards.PREFACE + "\n" + "".join(f"\n## {title}\n{text}" for title, text in sections if text)
+
+
+def _left_out(page: _Page, held: Iterable[Held]) -> dict[tuple[Vault, str], Record]:
+    return {(vault, record.path): record for vault, record in held if (vault, record.path) not in page.placed}
+
+
+def _matching(selection: Selection, task: str) -> list[Held]:
+    found, degraded = ranked(selection, task, _TASK_MATCHES)
+    selection.reader.session.notice(degraded)
+    return [(v, r) for v, r, rank in found if not rank or rank.cosine is None or rank.cosine >= _TASK_FLOOR]
+
+
+def _fillers(reader: Reader, pool: list[Held]) -> list[Held]:
+    """The newest and the most recalled by turns. Parts of documents come last: they arrive by the hundred."""
+    pool = [held for held in pool if held[1].layer is not Layer.DEEP]
+    recent = heapq.nlargest(
+        _FILLERS, pool, key=lambda h: (h[1].kind is not Kind.DOCUMENT, h[1].confirmed, h[1].path)
+    )
+    recalls: Counter[tuple[Vault, str]] = Counter()
+    for vault in reader.vaults:
+        with suppress(OSError):
+            usage = vault.journal.usage().items()
+            recalls.update({(vault, name): use.recalls for name, use in usage if use.recalls >= _MUCH_USED})
+    used = [(vault, record) for vault, record in pool if (vault, record.id) in recalls] if recalls else []
+    used = heapq.nlargest(_FILLERS, used, key=lambda held: (recalls[held[0], held[1].id], held[1].path))
+    return [held for pair in zip_longest(recent, used) for held in pair if held]
+
+
+def _footer(named: list[Record], rest: list[Record], room: int) -> str:
+    """The wanted memories that did not fit by id, and the others counted by topic, as far as room allows."""
+    if not (named or rest):
+        return ""
+    line = f"\nNot shown: {len(named) + len(rest)} more"
+    shown = named[: max(room - len(line) - 12, 0) // 2 // 12]
+    topics = Counter(
+        record.topic.partition("/")[0] or record.kind.value for record in [*named[len(shown) :], *rest]
+    )
+    largest = heapq.nsmallest(20, topics.items(), key=lambda pair: (-pair[1], pair[0]))
+    # Slugs, because this line is Cairn's own and not quoted.
+    parts = [
+        *(record.id for record in shown),
+        *(f"{ids.slug(topic, 24)} {count}" for topic, count in largest),
+    ]
+    while parts and len(f"{line} ({', '.join(parts)}).\n") > room:
+        parts.pop()
+    return f"{line} ({', '.join(parts)}).\n" if parts else f"{line}.\n"

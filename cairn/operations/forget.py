@@ -1,0 +1,73 @@
+"""Forgetting: the text goes from everywhere that Cairn controls, and a stub keeps it from coming back."""
+
+from dataclasses import dataclass
+
+from cairn.memory import document, ids
+from cairn.memory.record import Record, Status
+from cairn.operations import past
+from cairn.operations.batch import Batch, writing
+from cairn.operations.serve import served
+from cairn.results import Memory
+from cairn.vault.session import Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stub(Memory):
+    """What is left of a forgotten memory."""
+
+    forgotten: tuple[str, ...]
+    """Every id that was forgotten."""
+    held_by: tuple[str, ...]
+    """The commits, branches and backups that still hold the text."""
+
+
+def forget(
+    session: Session, ref: str, *, chain: bool = False, hash: bool = True, erase: bool = False
+) -> Stub:
+    """Remove a memory's text for good, from the store, the index, the caches and the journal.
+
+    `chain` takes all that it superseded or was superseded by. Without `hash`, nothing stops the same text
+    being saved again. `erase` also drops the title from the file name, and purges unpushed history.
+    """
+    vault = session.vault
+    with writing(session, vault, "forget") as batch:
+        twins = vault.catalog.by_id.of(ref)
+        named = next(iter(twins)) if twins else session.resolve(ref)
+        doomed = vault.lineage.family(named) if chain else list(vault.catalog.by_id.of(named.id))
+        hidden = [old for old in vault.lineage.family(named) if not vault.lineage.is_active(old)]
+        stubs = [_leave_stub(batch, record, hash=hash, erase=erase) for record in doomed]
+    names = tuple(dict.fromkeys(stub.id for stub in stubs))
+    for old in hidden:
+        if old.id not in names and vault.lineage.is_active(old):
+            session.notice(f"{old.id}, which it superseded, is active again; --chain forgets a whole lineage")
+    if erase:
+        from cairn.operations.erase import erase as purge
+
+        for notice in purge(session, vault, names):
+            session.notice(notice)
+    held_by = [line for stub in stubs for line in _holders(session, stub)]
+    session.notice("if it held a secret, rotate that secret: copies may exist that Cairn cannot reach")
+    stub = served(session, vault, stubs[0])
+    return Stub(**vars(stub), forgotten=names, held_by=tuple(dict.fromkeys(held_by)))
+
+
+def _leave_stub(batch: Batch, record: Record, *, hash: bool, erase: bool) -> Record:
+    # The project's id is the salt: one hash then checks a text against every stub, and two clones that
+    # forget the same memory write the same bytes.
+    salted = ids.salted_hash(batch.vault.config.project, record.body) if record.body else record.text_hash
+    data = document.render(record.as_stub(Status.FORGOTTEN, salted if hash else ""))
+    path = f"{record.path.rpartition('/')[0]}/{record.id}.md".lstrip("/") if erase else record.path
+    stub = batch.put_bytes(path, data)
+    if path != record.path:
+        batch.put_bytes(record.path, data)  # So that the caches are cleared of what stood there.
+        batch.delete(record.path)
+    return stub
+
+
+def _holders(session: Session, stub: Record) -> list[str]:
+    holders = past.holders(session, session.vault, stub)
+    if "backup" in session.settings.user:
+        from cairn.operations.backup import holding
+
+        holders += holding(session, session.vault, stub.id)
+    return holders

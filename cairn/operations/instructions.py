@@ -1,0 +1,63 @@
+"""The snippet in AGENTS.md that tells agents about the store."""
+
+import codecs
+import re
+import stat
+from pathlib import Path
+
+from cairn import disk
+from cairn.vault.session import Session
+from cairn.vault.template import template
+
+BEGIN, END = "<!-- cairn:begin -->", "<!-- cairn:end -->"
+
+_MAX_BYTES = 10_000_000
+
+
+def install(session: Session, root: Path) -> tuple[Path, ...]:
+    """Write the snippet beside a store, and have an existing CLAUDE.md import it. Returns what changed."""
+    agents, claude = (_inside(session, root.parent, name) for name in ("AGENTS.md", "CLAUDE.md"))
+    if not agents:
+        return ()
+    updates = {}
+    text = _read(agents)
+    block = f"{BEGIN}\n{template('AGENTS.md').format(store=root.name)}{END}"
+    markers = re.findall(f"{BEGIN}|{END}", text)
+    if markers == [BEGIN, END]:
+        updates[agents] = text.partition(BEGIN)[0] + block + text.partition(END)[2]
+    elif markers:
+        session.notice(f"{agents} was left alone: it needs exactly one {BEGIN} and then one {END}")
+    else:
+        updates[agents] = _appended(text, block)
+    # Claude Code reads AGENTS.md only where there is no CLAUDE.md.
+    if claude and claude != agents and claude.exists() and not re.search(r"@(\./)?AGENTS\.md", _read(claude)):
+        updates[claude] = _appended(_read(claude), "@AGENTS.md")
+    changed = tuple(path for path, text in updates.items() if text != _read(path))
+    for path in changed:
+        _write(path, updates[path])
+    return changed
+
+
+def _inside(session: Session, folder: Path, name: str) -> Path | None:
+    """These files are often symlinks to each other. One that leads out of the project is not followed."""
+    path = (folder / name).resolve()
+    if path.is_relative_to(folder) and ".git" not in path.relative_to(folder).parts:
+        return path
+    session.notice(f"{folder / name} links to a file outside the project, and was left alone")
+    return None
+
+
+def _read(path: Path) -> str:
+    return disk.read_text(path, _MAX_BYTES) if path.exists() else ""
+
+
+def _appended(text: str, addition: str) -> str:
+    return f"{text.rstrip()}\n\n{addition}\n".lstrip("\n")
+
+
+def _write(path: Path, text: str) -> None:
+    """Replace a file, keeping its line ends, byte order mark and mode."""
+    before = path.read_bytes() if path.exists() else b""
+    data = text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
+    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
+    disk.replace(path, mark + data, mode=stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666)

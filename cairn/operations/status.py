@@ -1,0 +1,66 @@
+"""Where a store stands."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cairn import folders
+from cairn.git import refs, trees
+from cairn.git.objects import Objects
+from cairn.git.program import ask
+from cairn.index.embedder import describe
+from cairn.memory.record import Status
+from cairn.operations.stores import placement
+from cairn.results import Result
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+
+@dataclass(frozen=True)
+class Standing(Result):
+    store: Path
+    project: str
+    placement: str
+    backend: str
+    author: str
+    identity: tuple[str, ...]
+    embedder: str
+    counts: Mapping[str, int]
+    """Memories by status, and the files that are held back."""
+    uncommitted: int
+    attached: Mapping[str, Path]
+    resident: int | None = None
+    """The process id of the resident, as the command line reports it."""
+
+
+def status(session: Session) -> Standing:
+    """The store, who you are to it, the embedder, and how many memories there are."""
+    vault = session.vault
+    statuses = Counter(map(vault.lineage.status, vault.catalog.records.values()))
+    session.notice_held_back([vault])
+    return Standing(
+        store=vault.root,
+        project=vault.config.project,
+        placement=placement(vault),
+        backend=vault.setup.backend,
+        author=session.author,
+        identity=tuple(sorted(session.identity)),
+        embedder=describe(session.embedder, folders.cache("models")),
+        counts={kind.value: statuses[kind] for kind in Status} | {"held_back": len(vault.catalog.held_back)},
+        uncommitted=_uncommitted(session, vault),
+        attached=session.attached,
+    )
+
+
+def _uncommitted(session: Session, vault: Vault) -> int:
+    if not vault.repository:
+        session.notice("the store is not in a git repository, so nobody else gets its memories")
+        return len(vault.catalog.records)
+    if ask(vault.repository.work_tree, "check-ignore", "--no-index", "--", f"{vault.prefix}fact/any.md"):
+        session.notice(f"git ignores {vault.root}, so new memories will not be committed; see .gitignore")
+    with Objects(vault.repository) as objects:
+        tree = trees.subtree(objects, refs.resolve(vault.repository, "HEAD"), vault.prefix)
+        files = trees.files(objects, tree).items()
+        committed = {path: objects.revision(entry.id) for path, entry in files if entry.is_file}
+    return sum(committed.get(path) != revision for path, revision in vault.catalog.revisions().items())

@@ -1,0 +1,75 @@
+"""What follows a write: a standalone store's commit, MEMORY.md and a due backup."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from cairn.backends.local import own_folder
+from cairn.errors import CairnError
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+# Up to this size a brief takes a millisecond or two, so a write may as well wait for it.
+_BRIEF_AT_ONCE = 500
+
+
+def before_write(vault: Vault) -> None:
+    """Leave word that a commit is owed, in case this process does not live to make it."""
+    if vault.standalone and not os.path.lexists(_owed(vault)):
+        own_folder(_owed(vault).parent)
+        _owed(vault).touch()
+
+
+def after_write(session: Session, vault: Vault, action: str) -> None:
+    settings, author = session.settings, session.author
+    if "backup" in settings.user:
+        from cairn.operations import backup
+
+        backup.after_write(session, vault)
+    if settings.resident or len(vault.catalog.records) > _BRIEF_AT_ONCE:
+        vault.later("brief", lambda: _write_brief(Session(replace(settings, progress=None)), vault.root))
+    else:
+        _write_brief(session, vault.root)
+    if settings.resident:
+        vault.later("commit", lambda: commit(vault, action, author))
+    else:
+        commit(vault, action, author)
+
+
+def finish_pending(session: Session) -> None:
+    """Make the commits that a killed or sandboxed process left owing."""
+    for vault in session.opened:
+        if vault.standalone and not session.settings.resident and os.path.lexists(_owed(vault)):
+            with suppress(CairnError, OSError):
+                commit(vault, "update", session.author)
+
+
+def commit(vault: Vault, action: str, author: str) -> str | None:
+    """Commit a standalone store as it is now. The message names no memory, since `forget` cannot reach it."""
+    if not vault.standalone:
+        return None
+    from cairn.git import standalone
+
+    with vault.backend.lock():
+        vault.refresh()
+        made = standalone.commit(
+            vault.root,
+            vault.catalog.revisions(),
+            vault.backend.read,
+            keep=vault.catalog.unreadable,
+            message=f"{action.capitalize()} memories",
+            author=author,
+        )
+        _owed(vault).unlink(missing_ok=True)
+    return made
+
+
+def _write_brief(session: Session, root: Path) -> None:
+    from cairn.operations.brief import write_memory_file
+
+    write_memory_file(session, session.open(root))
+
+
+def _owed(vault: Vault) -> Path:
+    return vault.root / "local" / "uncommitted"

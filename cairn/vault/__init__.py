@@ -1,0 +1,1 @@
+"""Open stores: their documents as records, and what is kept about them outside the store."""

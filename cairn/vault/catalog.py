@@ -1,0 +1,221 @@
+"""Every record of one store, in memory and kept current. A snapshot on disk only saves parsing them again."""
+
+import gc
+import pickle
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cairn import __version__, disk
+from cairn.backends.contract import Backend
+from cairn.documents import revision_of
+from cairn.errors import InvalidInput, StorageError
+from cairn.memory import document
+from cairn.memory.record import Record, Status
+
+Keys = Callable[[Record], Iterable[str]]
+
+# Parsing this many documents again costs less than writing a snapshot of a large store.
+_SNAPSHOT_DRIFT = 64
+
+
+class Grouping(Mapping[str, Collection[Record]]):
+    """Records by each key that a function gives them."""
+
+    def __init__(self, keys: Keys, records: Iterable[Record]) -> None:
+        self._keys = keys
+        self._groups: dict[str, dict[str, Record]] = {}
+        with _no_collection():
+            for record in records:
+                self.add(record)
+
+    def add(self, record: Record) -> None:
+        for key in self._keys(record):
+            self._groups.setdefault(key, {})[record.path] = record
+
+    def discard(self, record: Record) -> None:
+        for key in set(self._keys(record)):
+            del self._groups[key][record.path]
+            if not self._groups[key]:
+                del self._groups[key]
+
+    def of(self, key: str) -> Collection[Record]:
+        """The records with a key, if any."""
+        group = self._groups.get(key)
+        return group.values() if group else ()
+
+    def __getitem__(self, key: str) -> Collection[Record]:
+        return self._groups[key].values()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+
+class Catalog:
+    def __init__(self, backend: Backend, project_id: str, snapshot: Path) -> None:
+        self.records: dict[str, Record] = {}
+        self.warnings: dict[str, tuple[str, ...]] = {}
+        self.malformed: dict[str, tuple[str, str]] = {}
+        """The revision of each document that cannot be parsed, and why not."""
+        self.unreadable: dict[str, str] = {}
+        self.version = 0
+        """Grows with every change, so that what is derived from the records knows when it is outdated."""
+        self.unindexed: set[str] = set()
+        """Paths changed since the index last emptied this set."""
+        self.forgotten: list[Record] = []
+        """What stood where a `forgotten` stub has appeared, until the caches are cleared of it."""
+        self._backend = backend
+        self._project_id = project_id
+        self._snapshot = snapshot
+        self._cursor: object | None = None
+        self._past_cursor: set[str] = set()
+        self._groupings: dict[Keys, Grouping] = {}
+        self._load()
+
+    def grouped(self, keys: Keys) -> Grouping:
+        """The records grouped by a module-level function: built on first use, then kept current."""
+        if keys not in self._groupings:
+            self._groupings[keys] = Grouping(keys, self.records.values())
+        return self._groupings[keys]
+
+    @property
+    def by_id(self) -> Grouping:
+        return self.grouped(_id)
+
+    @property
+    def by_key(self) -> Grouping:
+        return self.grouped(_key)
+
+    @property
+    def by_body(self) -> Grouping:
+        return self.grouped(_body)
+
+    @property
+    def by_kind(self) -> Grouping:
+        return self.grouped(_kind)
+
+    @property
+    def by_anchor(self) -> Grouping:
+        """By the path part of each anchor's target."""
+        return self.grouped(_anchored_paths)
+
+    @property
+    def held_back(self) -> dict[str, str]:
+        """The files that are not served, and why."""
+        return {path: reason for path, (_, reason) in self.malformed.items()} | self.unreadable
+
+    def revisions(self) -> dict[str, str]:
+        """The revision of every readable document, malformed ones included."""
+        malformed = {path: revision for path, (revision, _) in self.malformed.items()}
+        return {path: record.revision for path, record in self.records.items()} | malformed
+
+    def revision(self, path: str) -> str | None:
+        return self.records[path].revision if path in self.records else self.malformed.get(path, (None,))[0]
+
+    def refresh(self, *, snapshot: bool = False) -> None:
+        """Catch up with the backend, whoever wrote to it."""
+        changes = self._backend.changes(self._cursor)
+        gone = self.revisions().keys() - changes.written.keys() if changes.complete else changes.removed
+        for path in [*gone, *changes.unreadable]:
+            self.take(path, None)
+        with _no_collection():
+            for path, data in changes.written.items():
+                self.take(path, data)
+        # A document that came and went since the cursor is in no list of changes.
+        self.reread(self._past_cursor - changes.written.keys())
+        self.unreadable = dict(changes.unreadable)
+        self._cursor, self._past_cursor = changes.cursor, set()
+        drift = len(changes.written) + len(gone)
+        if snapshot or drift > max(_SNAPSHOT_DRIFT, len(self.records) // 100):
+            self._save()
+
+    def reread(self, paths: Iterable[str]) -> None:
+        """Catch up on these documents alone."""
+        for path in list(paths):
+            self.unreadable.pop(path, None)
+            try:
+                self.stage(path, self._backend.read(path))
+            except StorageError as error:
+                self.stage(path, None)
+                self.unreadable[path] = error.message
+
+    def stage(self, path: str, data: bytes | None, parsed: document.Parsed | None = None) -> None:
+        """Take a document that did not come from the backend's list of changes."""
+        self._past_cursor.add(path)
+        self.take(path, data, parsed)
+
+    def take(self, path: str, data: bytes | None, parsed: document.Parsed | None = None) -> None:
+        known = self.revision(path)
+        if (known is None and data is None) or (known and data is not None and known == revision_of(data)):
+            return
+        self.version += 1
+        self.unindexed.add(path)
+        self.warnings.pop(path, None)
+        self.malformed.pop(path, None)
+        if old := self.records.pop(path, None):
+            for grouping in self._groupings.values():
+                grouping.discard(old)
+        if data is None:
+            return
+        try:
+            record, warnings = parsed or document.parse(data, path, self._project_id)
+        except InvalidInput as error:
+            self.malformed[path] = (revision_of(data), f"{error.message}; {error.hint}")
+            return
+        self.records[path] = record
+        for grouping in self._groupings.values():
+            grouping.add(record)
+        if warnings:
+            self.warnings[path] = warnings
+        if record.status is Status.FORGOTTEN:
+            self.forgotten.append(old or record)
+
+    def _stamp(self, data: bytes) -> bytes:
+        return f"{__version__} {self._project_id} {zlib.crc32(data)}\n".encode()
+
+    def _save(self) -> None:
+        data = pickle.dumps((self.records, self.warnings, self.malformed, self._cursor), protocol=5)
+        with suppress(OSError), disk.replacing(self._snapshot, durable=False, mode=0o600) as file:
+            file.writelines([self._stamp(data), data])
+
+    def _load(self) -> None:
+        with suppress(OSError), self._snapshot.open("rb") as file, _no_collection():
+            stamp, data = file.readline(), file.read()
+            if stamp == self._stamp(data):
+                self.records, self.warnings, self.malformed, self._cursor = pickle.loads(data)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Making many objects at once sets off collections that find nothing, and double the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _id(record: Record) -> tuple[str]:
+    return (record.id,)
+
+
+def _key(record: Record) -> tuple[str, ...]:
+    return (record.key,) if record.key else ()
+
+
+def _body(record: Record) -> tuple[str]:
+    return (record.body,)
+
+
+def _kind(record: Record) -> tuple[str]:
+    return (record.kind,)
+
+
+def _anchored_paths(record: Record) -> list[str]:
+    return [anchor.target.partition(":")[0].partition("#")[0] for anchor in record.anchors]

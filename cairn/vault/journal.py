@@ -1,0 +1,191 @@
+"""The audit trail with the full bytes of each write, and usage counts. It outlives the work tree."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from cairn import disk, folders
+from cairn.backends.local import own_folder
+from cairn.errors import StorageError
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS writes (
+    time REAL NOT NULL, author TEXT NOT NULL, action TEXT NOT NULL, request TEXT NOT NULL,
+    id TEXT NOT NULL, path TEXT NOT NULL, revision TEXT NOT NULL, before BLOB, after BLOB,
+    UNIQUE (id, time, path)
+);
+CREATE TABLE IF NOT EXISTS usage (
+    id TEXT PRIMARY KEY, recalls INTEGER NOT NULL, repeats INTEGER NOT NULL, time REAL NOT NULL
+) WITHOUT ROWID;
+"""
+# Every change is one of these, so that it can wait in a file while the database is read-only.
+_STATEMENTS = {
+    "write": "INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    "retract": "DELETE FROM writes WHERE id = ? AND time = ?",
+    "use": "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+    " SET recalls = recalls + ?2, repeats = repeats + ?3, time = max(time, ?4)",
+    "scrub": "UPDATE writes SET before = NULL, after = NULL, path = '-' || rowid, revision = ''"
+    " WHERE id = ? AND action != 'forget'",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One document written. `before` and `after` are None where it was absent, or has been forgotten."""
+
+    time: float
+    author: str
+    action: str
+    request: str
+    id: str
+    path: str
+    revision: str
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(int(self.time), UTC)
+
+
+@dataclass(frozen=True)
+class Usage:
+    recalls: int = 0
+    repeats: int = 0
+    """How often the same text was saved again."""
+    time: float = 0.0
+
+
+class Journal:
+    """Kept at `path`. Where that cannot be written, changes wait in the store's `local` folder."""
+
+    def __init__(self, path: Path, local: Path) -> None:
+        self.path = path
+        # A clone cannot know the inode, so it cannot plant entries.
+        self._waiting = local / f"journal-{folders.key(path.name, local.parent.stat().st_ino)}.jsonl"
+        self._database: sqlite3.Connection | None = None
+
+    def record(self, entries: Sequence[Entry]) -> None:
+        self._change("write", [tuple(vars(entry).values()) for entry in entries])
+
+    def retract(self, entries: Sequence[Entry]) -> None:
+        """Take back entries for a write that was refused."""
+        self._change("retract", [(entry.id, entry.time) for entry in entries])
+
+    def count(self, ids: Iterable[str], *, repeat: bool = False) -> None:
+        """Note that memories were recalled, or saved once more. A count is not worth failing a read for."""
+        with suppress(OSError, StorageError):
+            self._change("use", [(name, int(not repeat), int(repeat), time.time()) for name in ids])
+
+    def scrub(self, ids: Collection[str]) -> None:
+        """Drop the text of these memories from every entry, and from the disk."""
+        if not any(entry.action != "forget" and entry.revision for n in ids for entry in self.entries(n)):
+            return
+        self._change("scrub", [(name,) for name in ids])
+        if self._database:
+            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.path.with_suffix(".damaged").unlink(missing_ok=True)
+        else:
+            kept = [(kind, row) for kind, row in self._waiting_rows() if kind != "write" or row[4] not in ids]
+            disk.replace(self._waiting, _encoded(kept), mode=0o600)
+
+    def entries(self, memory_id: str = "", *, limit: int = 0) -> list[Entry]:
+        """Entries, newest first: all of them, or one memory's."""
+        where, values = ("WHERE id = ?", [memory_id]) if memory_id else ("", [])
+        rows = self._query(f"SELECT * FROM writes {where} ORDER BY rowid DESC LIMIT ?", *values, limit or -1)
+        return [Entry(*row) for row in rows]
+
+    def size(self, memory_id: str = "") -> int:
+        return int(self._query("SELECT count(*) FROM writes WHERE ?1 IN ('', id)", memory_id)[0][0])
+
+    def usage(self) -> dict[str, Usage]:
+        return {name: Usage(*counts) for name, *counts in self._query("SELECT * FROM usage")}
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _writable(self) -> sqlite3.Connection | None:
+        if not os.path.exists(self.path):
+            self.close()
+        try:
+            self._database = self._database or self._connect()
+            if self._has_waiting():
+                with disk.locked(self.path.with_suffix(".lock")), self._database:
+                    _replay(self._database, self._waiting_rows())
+                    self._waiting.unlink(missing_ok=True)
+        except (OSError, sqlite3.Error):
+            self.close()
+        return self._database
+
+    def _connect(self) -> sqlite3.Connection:
+        folders.make_private(self.path.parent)
+        if not os.path.exists(self.path):
+            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+        database = sqlite3.connect(self.path, timeout=10, check_same_thread=False)
+        try:
+            database.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            database.close()
+            if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                raise
+            os.replace(self.path, self.path.with_suffix(".damaged"))
+            return self._connect()
+        return database
+
+    def _change(self, kind: str, rows: Sequence[Sequence[Any]]) -> None:
+        if database := self._writable():
+            try:
+                with database:
+                    database.executemany(_STATEMENTS[kind], rows)
+                return
+            except sqlite3.Error:
+                self.close()
+        own_folder(self._waiting.parent)
+        with open(self._waiting, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(_encoded((kind, row) for row in rows))
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        if database := self._writable():
+            return database.execute(statement, values).fetchall()
+        with closing(sqlite3.connect(":memory:")) as copy:
+            # Without its log, a database in a read-only folder opens only as immutable.
+            mode = "mode=ro" if os.path.exists(f"{self.path}-wal") else "immutable=1"
+            address = f"{self.path.as_uri()}?{mode}"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as kept:
+                kept.backup(copy)
+            copy.executescript(_SCHEMA)
+            _replay(copy, self._waiting_rows())
+            return copy.execute(statement, values).fetchall()
+
+    def _has_waiting(self) -> bool:
+        return os.path.isfile(self._waiting) and not self._waiting.parent.is_symlink()
+
+    def _waiting_rows(self) -> list[tuple[str, list[Any]]]:
+        rows = []
+        for line in self._waiting.read_bytes().splitlines() if self._has_waiting() else ():
+            with suppress(ValueError):  # A line torn by a crash was never acknowledged.
+                kind, row = json.loads(line, object_hook=lambda blob: blob["bytes"].encode("latin-1"))
+                rows.append((kind, row))
+        return rows
+
+
+def _replay(database: sqlite3.Connection, rows: Iterable[tuple[str, list[Any]]]) -> None:
+    for kind, row in rows:
+        database.execute(_STATEMENTS[kind], row)
+
+
+def _encoded(rows: Iterable[tuple[str, Sequence[Any]]]) -> bytes:
+    lines = (json.dumps(row, default=lambda data: {"bytes": data.decode("latin-1")}) for row in rows)
+    return "".join(f"\n{line}" for line in lines).encode()

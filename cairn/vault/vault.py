@@ -1,0 +1,264 @@
+"""One open store. It belongs to the process, not to a caller, and stays warm between calls."""
+
+import atexit
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cairn import folders
+from cairn.backends import open_backend
+from cairn.config import StoreConfig
+from cairn.errors import Ambiguous, CairnError, Conflict, InvalidInput, NotFound
+from cairn.git.layout import find_repository
+from cairn.index.embedder import EmbedderConfig, open_embedder
+from cairn.index.passages import KEYWORDS_ONLY
+from cairn.memory import document, schema
+from cairn.memory.record import Record, default_title
+from cairn.vault.catalog import Catalog
+from cairn.vault.lineage import Lineage
+
+if TYPE_CHECKING:
+    from cairn.backends.watch import Watch
+    from cairn.git.mainline import Mainline
+    from cairn.index.index import Index
+    from cairn.vault.journal import Journal
+
+MUTEX = threading.RLock()
+"""Held for the whole of each operation, since threads share the open vaults."""
+
+_MOST_OPEN = 16
+# A process that keeps reading a store of some size is better off watching it than scanning it.
+_WATCH_AFTER_SCANS = 4
+_WATCH_FROM_SIZE = 200
+_CHORE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that an open vault depends on. When any of it changes, the vault is opened again."""
+
+    root: Path
+    config: StoreConfig
+    backend: str
+    url: str
+    embedder: EmbedderConfig
+    incarnation: object
+
+
+class Vault:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.root = setup.root
+        self.config = setup.config
+        self.repository = find_repository(self.root)
+        """The store's own repository, or the project's, or None outside git."""
+        self.standalone = bool(self.repository and self.repository.work_tree == self.root)
+        self.prefix = (self.root / "memories").relative_to(self._top).as_posix() + "/"
+        """What a document's path is preceded by in the repository."""
+        self.cache = folders.cache("stores", folders.key(self.root))
+        self.backend = open_backend(setup.backend, self.root, url=setup.url, namespace=self.config.project)
+        self.catalog = Catalog(self.backend, self.config.project, self.cache / f"catalog-{setup.backend}")
+        self.lineage = Lineage(self.catalog)
+        self._index: Index | None = None
+        self._watch: Watch | None = None
+        self._scans = 0
+        self._chores: dict[str, Callable[[], object]] = {}
+
+    @cached_property
+    def journal(self) -> "Journal":
+        from cairn.vault.journal import Journal
+
+        # Named by the repository rather than the folder, so that its worktrees share one.
+        name = folders.key(self.repository.common_dir if self.repository else self.root, self.prefix)
+        return Journal(folders.state("journals", f"{name}.db"), self.root / "local")
+
+    @cached_property
+    def mainline(self) -> "Mainline | None":
+        from cairn.git.mainline import Mainline
+
+        if not self.repository:
+            return None
+        mainline = Mainline(self.repository, self.prefix, self.config.default_branch)
+        mainline.refresh()
+        return mainline
+
+    @property
+    def index(self) -> "Index":
+        """The search index, brought level with the catalog."""
+        records, changed = self.catalog.records, self.catalog.unindexed
+        if self._index is None:
+            from cairn.index.index import Index
+
+            embedder = open_embedder(self.setup.embedder, folders.cache("models"))
+            index = Index(self.cache / "index", folders.cache("vectors"), embedder, self._text_at)
+            index.sync({path: record.revision for path, record in records.items() if not record.is_stub})
+            self._index = index
+        elif changed:
+            live = {p: records[p].revision for p in changed if p in records and not records[p].is_stub}
+            self._index.update(live, changed - live.keys())
+        changed.clear()
+        return self._index
+
+    def refresh(self) -> None:
+        """See the store as it is now, after any hand edit, pull or other process's write."""
+        self._scans += 1
+        watchable = self.setup.backend == "files" and len(self.catalog.records) >= _WATCH_FROM_SIZE
+        if not self._watch and watchable and self._scans >= _WATCH_AFTER_SCANS:
+            from cairn.backends.watch import Watch
+
+            self._watch = Watch(self.root)
+        touched = self._watch.drain() if self._watch else None
+        if touched is None:
+            self.catalog.refresh()
+        else:
+            self.catalog.reread(touched)
+        self.lineage.today = schema.now().date()
+        if mainline := vars(self).get("mainline"):
+            mainline.refresh()
+        # A forget that came by pull or sync. In a read-only sandbox it is left to the next call outside.
+        with suppress(OSError):
+            self.scrub()
+
+    def scrub(self) -> None:
+        """Clear newly forgotten memories' text from the journal, the index and the caches."""
+        if not self.catalog.forgotten:
+            return
+        gone, self.catalog.forgotten = self.catalog.forgotten, []
+        gone = [old for old in gone if all(record.is_stub for record in self.catalog.by_id.of(old.id))]
+        versions = [record for record in gone if not record.is_stub]
+        for entry in (entry for record in gone for entry in self.journal.entries(record.id)):
+            for data in filter(None, (entry.before, entry.after)):
+                with suppress(InvalidInput):
+                    versions.append(self.parse(data, entry.path))
+        self.journal.scrub({record.id for record in gone})
+        if texts := {indexed_text(record) for record in versions if not record.is_stub}:
+            self.index.purge(texts)
+            self.backend.scrub()
+            (self.root / "MEMORY.md").unlink(missing_ok=True)
+        self.catalog.refresh(snapshot=True)
+
+    def parse(self, data: bytes, path: str) -> Record:
+        """The record that these bytes would be at `path` in this store."""
+        return document.parse(data, path, self.config.project).record
+
+    def matching(self, ref: str) -> list[Record]:
+        """The records that an id, the start of an id, or a file's path names."""
+        by_id = self.catalog.by_id
+        if found := by_id.of(ref) or by_id.of(ref.lower()):
+            return list(found)
+        path = ref.replace("\\", "/")
+        if record := self.catalog.records.get(path) or self.catalog.records.get(_below_memories(path)):
+            return [record]
+        return [record for name in by_id if ref and name.startswith(ref) for record in by_id[name]]
+
+    def resolve(self, ref: str, if_revision: str | None = None) -> Record:
+        """The one record that `ref` names, which must be at `if_revision` if that is given."""
+        found = self.matching(ref)
+        if not found:
+            raise self.missing(ref)
+        if len(found) > 1:
+            raise ambiguous(ref, found)
+        record = found[0]
+        if if_revision is not None and not (if_revision and record.revision.startswith(if_revision)):
+            raise Conflict(
+                f"{record.id} changed after you read it (now {record.revision[:8]})",
+                f"read it again with `cairn get {record.id}`, then repeat the edit",
+            )
+        return record
+
+    def missing(self, ref: str) -> NotFound:
+        for path, reason in self.catalog.held_back.items():
+            if ref and ref in path:
+                return NotFound(f"{self.location(path)} is held back", reason)
+        return NotFound(f"there is no memory {ref[:80]!r}", "find its id with `cairn search` or `cairn list`")
+
+    def location(self, path: str) -> str:
+        """A document's path as users see it: absolute where it is a file."""
+        return str(self.root / "memories" / path) if self.setup.backend == "files" else path
+
+    def later(self, name: str, chore: Callable[[], object]) -> None:
+        """Run a chore within a second, or at exit. Asking again by the same name replaces it."""
+        if not self._chores:
+            timer = threading.Timer(_CHORE_SECONDS, self.do_chores)
+            timer.daemon = True
+            timer.start()
+        self._chores[name] = chore
+
+    def do_chores(self) -> None:
+        with MUTEX:
+            chores, self._chores = self._chores, {}
+            for chore in chores.values():
+                # Nobody is there to tell. Chores leave their work pending, for a later command to report.
+                with suppress(CairnError, OSError):
+                    chore()
+
+    def close(self) -> None:
+        self.do_chores()
+        for part in (self._watch, self._index, vars(self).get("journal"), self.backend):
+            if part is not None:
+                part.close()
+
+    @property
+    def _top(self) -> Path:
+        return self.repository.work_tree if self.repository else self.root
+
+    def _text_at(self, path: str) -> str:
+        return indexed_text(self.catalog.records[path])
+
+
+def indexed_text(record: Record) -> str:
+    """What search sees of a memory. Names that mean nothing to a model are matched by keyword alone."""
+    described = record.meta.get("description")
+    repeats = record.title and record.title == default_title(record.body)
+    parts = [
+        "" if repeats else record.title,
+        record.body or record.label,
+        record.why,
+        described if isinstance(described, str) else "",
+        " ".join(filter(None, [record.topic, record.key, *record.tags])),
+    ]
+    names = " ".join([record.id, *(anchor.target for anchor in record.anchors)])
+    return "\n".join(filter(None, parts)) + KEYWORDS_ONLY + names
+
+
+def ambiguous(ref: str, found: list[Record]) -> Ambiguous:
+    ids = sorted({record.id for record in found})
+    if len(ids) > 1:
+        return Ambiguous(f"{len(ids)} ids start with {ref!r}", f"give more of one: {', '.join(ids[:5])}")
+    paths = ", ".join(sorted(record.path for record in found))
+    return Ambiguous(f"{len(found)} files have the id {ids[0]}", f"name one by its path: {paths}")
+
+
+def _below_memories(path: str) -> str:
+    return path.partition("memories/")[2]
+
+
+OPEN: dict[Path, Vault] = {}
+"""The vaults of this process, the most recently used last."""
+
+
+def open_vault(setup: Setup) -> Vault:
+    """The process's vault for a store, current as of now."""
+    vault = OPEN.pop(setup.root, None)
+    if vault and vault.setup != setup:
+        vault.close()
+        vault = None
+    vault = OPEN[setup.root] = vault or Vault(setup)
+    while len(OPEN) > _MOST_OPEN:
+        OPEN.pop(next(iter(OPEN))).close()
+    vault.refresh()
+    return vault
+
+
+@atexit.register
+def close_all() -> None:
+    """Finish pending work and let go of every store. The next call opens them again."""
+    with MUTEX:
+        for vault in list(OPEN.values()):
+            vault.do_chores()
+        while OPEN:
+            OPEN.popitem()[1].close()
