@@ -1,12 +1,65 @@
-"""The `cairn` command."""
+"""The `cairn` command. Everyday commands go to the resident before click, or anything else, is imported."""
 
 import sys
 
+from cairn.resident import client
+
+WARM = frozenset(["archive", "brief", "edit", "get", "list", "map", "recap", "save", "search", "similar"])
+"""Commands that the resident may run: none of them uses the network, signs or runs a git hook."""
+
+_DOOR = "cairn.cli.forwarded:answer"
+_TAKE_A_VALUE = ("--store", "--agent", "--as")
+_MOST_INPUT = 1_000_001
+
 
 def main() -> int:
-    from cairn.cli.app import run
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        from cairn.hosts import entry
 
-    return run(sys.argv[1:])
+        return entry.main(arguments[1:])
+    request = client.new_request()
+    try:
+        if is_warm(arguments):
+            return _forward(arguments, request)
+    except client.Absent:
+        pass
+    except (BrokenPipeError, KeyboardInterrupt):
+        return 1
+    from cairn.cli.app import run
+    from cairn.cli.command import Caller
+
+    return run(arguments, Caller(request=request))
+
+
+def is_warm(arguments: list[str]) -> bool:
+    # A batch wants a progress bar, and /dev/stdin or /dev/fd/63 would mean the resident's own.
+    if any(
+        word.startswith("--batch") or word.removeprefix("--file=").startswith(("/dev/", "/proc/"))
+        for word in arguments
+    ):
+        return False
+    words = (
+        word for before, word in zip(["", *arguments], arguments, strict=False) if before not in _TAKE_A_VALUE
+    )
+    return next((word for word in words if not word.startswith("-")), "") in WARM
+
+
+def _forward(arguments: list[str], request: str) -> int:
+    terminal = bool(sys.stdin and sys.stdin.isatty())
+    reply = client.ask(_DOOR, (arguments, terminal, None), request)
+    if reply is None:
+        import io
+
+        # Only the command knows whether it reads standard input. Keep it, in case the resident dies now.
+        data = sys.stdin.buffer.read(_MOST_INPUT) if sys.stdin else b""
+        sys.stdin = io.TextIOWrapper(io.BytesIO(data))
+        reply = client.ask(_DOOR, (arguments, terminal, data), request)
+    status, *printed = reply
+    for stream, text in zip((sys.stdout, sys.stderr), printed, strict=True):
+        stream.buffer.write(text.encode(stream.encoding, "backslashreplace"))
+        stream.flush()
+    return int(status)
 
 
 if __name__ == "__main__":

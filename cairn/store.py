@@ -62,29 +62,7 @@ class _Late:
 
 
 if TYPE_CHECKING:
-    import cairn.operations.amend
-    import cairn.operations.backup
-    import cairn.operations.brief
-    import cairn.operations.check
-    import cairn.operations.commit
-    import cairn.operations.conflicts
-    import cairn.operations.exports
-    import cairn.operations.forget
-    import cairn.operations.history
-    import cairn.operations.imports
-    import cairn.operations.indexing
-    import cairn.operations.ingest
-    import cairn.operations.migrate
-    import cairn.operations.recall
-    import cairn.operations.recaps
-    import cairn.operations.restore
-    import cairn.operations.save
-    import cairn.operations.status
-    import cairn.operations.stores
-    import cairn.operations.sync
-    import cairn.operations.topics
-
-    ops = cairn.operations
+    from cairn import operations as ops
 else:
     ops = _Late("cairn.operations")
 
@@ -180,3 +158,42 @@ class Store:
     backup_status = _method(ops.backup.backup_status)
     backup_verify = _method(ops.backup.backup_verify)
     backup_restore = _method(ops.backup.backup_restore)
+
+    lint = _method(ops.lint.lint)
+    diff = _method(ops.diff.diff)
+    propose = _method(ops.proposals.propose)
+    review_list = _method(ops.proposals.review_list)
+    review_show = _method(ops.proposals.review_show)
+    review_accept = _method(ops.proposals.review_accept)
+    review_reject = _method(ops.proposals.review_reject)
+    setup_git = _method(ops.githooks.setup_git)
+
+    inject = _method(ops.inject.inject)
+    pause = _method(ops.pause.pause)
+    resume = _method(ops.pause.resume)
+
+    doctor = _method(ops.doctor.doctor)
+    curate = _method(ops.curate.curate)
+    merge = _method(ops.merge.merge)
+    promote = _method(ops.merge.promote)
+    gc = _method(ops.gc.gc)
+
+    capture_on = _method(ops.capture.capture_on)
+    capture_off = _method(ops.capture.capture_off)
+    capture_status = _method(ops.capture.capture_status)
+    capture_turn = _method(ops.capture.capture_turn)
+    inbox_list = _method(ops.inbox.inbox_list)
+    inbox_accept = _method(ops.inbox.inbox_accept)
+    inbox_reject = _method(ops.inbox.inbox_reject)
+    recover = _method(ops.recover.recover)
+
+    predict = _method(ops.learn.predict)
+    settle = _method(ops.learn.settle)
+    calibration = _method(ops.learn.calibration)
+    discovery_add = _method(ops.discoveries.discovery_add)
+    discovery_move = _method(ops.discoveries.discovery_move)
+    discovery_list = _method(ops.discoveries.discovery_list)
+    skills = _method(ops.recipes.skills)
+    recipe_list = _method(ops.recipes.recipe_list)
+    recipe_show = _method(ops.recipes.recipe_show)
+    recipe_run = _method(ops.recipes.recipe_run)

@@ -22,9 +22,15 @@ SECTIONS = {
         "write": "archive restore forget trust",
         "check": "check verify",
     },
-    "Git": {"sync": "clone commit sync conflicts merge-driver"},
+    "Git": {"review": "diff propose review lint", "sync": "clone commit sync conflicts merge-driver"},
+    "Agents": {"agents": "setup mcp hook howto pause resume", "capture": "capture inbox recover"},
+    "Learning": {"learn": "predict settle calibration discovery recipe"},
     "Moving in and out": {"interchange": "ingest import export", "storage": "backup migrate"},
-    "Upkeep": {"stores": "status attach detach", "indexing": "reindex model"},
+    "Upkeep": {
+        "stores": "status attach detach watch",
+        "curate": "doctor curate merge promote gc",
+        "indexing": "reindex model",
+    },
 }
 COMMANDS = {
     name: module

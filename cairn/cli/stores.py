@@ -1,5 +1,8 @@
 """Commands about stores as a whole."""
 
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -7,6 +10,8 @@ import click
 from cairn.backends import BACKENDS
 from cairn.cli import render
 from cairn.cli.command import command
+from cairn.errors import NoStore, Unavailable
+from cairn.resident import client
 from cairn.store import Store
 
 if TYPE_CHECKING:
@@ -57,7 +62,7 @@ def _standing(status: "Standing") -> str:
 @command(_standing)
 def status(store: Store) -> "Standing":
     """Show the store, your identity, the embedder and counts."""
-    return store.status()
+    return replace(store.status(), resident=client.running())
 
 
 @command(lambda result: f"attached {result.path} as {result.name}")
@@ -73,3 +78,34 @@ def attach(store: Store, path: str, name: str) -> "Attached":
 def detach(store: Store, name: str) -> "Attached":
     """Stop reading an attached store."""
     return store.detach(name)
+
+
+@dataclass(frozen=True)
+class Stopped:
+    stopped: int | None
+    """The process id of the resident that is no longer running."""
+
+
+@command(
+    lambda result: f"stopped process {result.stopped}" if result.stopped else "The resident is not running."
+)
+@click.option("--stop", is_flag=True, help="Stop the resident instead.")
+def watch(store: Store, stop: bool) -> Stopped:
+    """Run the resident in the foreground, in place of any that is running."""
+    stopped = client.stop()
+    if stop:
+        return Stopped(stopped)
+    try:
+        from cairn.resident.listener import listen
+        from cairn.resident.server import serve
+
+        listener = listen()
+    except (OSError, ImportError) as error:
+        raise Unavailable(f"a resident cannot run here: {error}", "every command works without one") from None
+    if not listener:
+        raise Unavailable("another resident has just started", "see `cairn status`")
+    with suppress(NoStore):
+        store.list(limit=1)  # Opening the stores here is what has them indexed.
+    click.echo(f"The resident is process {os.getpid()}. Stop it with Ctrl-C.", err=True)
+    serve(listener, None)
+    return Stopped(os.getpid())

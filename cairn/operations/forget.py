@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from cairn.memory import document, ids
 from cairn.memory.record import Record, Status
-from cairn.operations import past
+from cairn.operations import backup, migrate, past
 from cairn.operations.batch import Batch, writing
 from cairn.operations.serve import served
+from cairn.operations.upkeep import finish_pending
 from cairn.results import Memory
 from cairn.vault.session import Session
 
@@ -45,7 +46,12 @@ def forget(
 
         for notice in purge(session, vault, names):
             session.notice(notice)
-    held_by = [line for stub in stubs for line in _holders(session, stub)]
+    finish_pending(session)  # An interrupted migration may have left a second copy of the store.
+    held_by = [
+        *(place for stub in stubs for place in past.holders(session, vault, stub)),
+        *(place for name in names for place in backup.holding(session, vault, name)),
+        *migrate.left_behind(vault),
+    ]
     session.notice("if it held a secret, rotate that secret: copies may exist that Cairn cannot reach")
     stub = served(session, vault, stubs[0])
     return Stub(**vars(stub), forgotten=names, held_by=tuple(dict.fromkeys(held_by)))
@@ -62,12 +68,3 @@ def _leave_stub(batch: Batch, record: Record, *, hash: bool, erase: bool) -> Rec
         batch.put_bytes(record.path, data)  # So that the caches are cleared of what stood there.
         batch.delete(record.path)
     return stub
-
-
-def _holders(session: Session, stub: Record) -> list[str]:
-    holders = past.holders(session, session.vault, stub)
-    if "backup" in session.settings.user:
-        from cairn.operations.backup import holding
-
-        holders += holding(session, session.vault, stub.id)
-    return holders

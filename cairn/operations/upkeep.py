@@ -38,10 +38,14 @@ def after_write(session: Session, vault: Vault, action: str) -> None:
 
 
 def finish_pending(session: Session) -> None:
-    """Make the commits that a killed or sandboxed process left owing."""
+    """Finish the migration or commit that a killed or sandboxed process left half done."""
     for vault in session.opened:
-        if vault.standalone and not session.settings.resident and os.path.lexists(_owed(vault)):
-            with suppress(CairnError, OSError):
+        with suppress(CairnError, OSError):
+            if vault.standalone and os.path.lexists(vault.root / ".git" / "cairn-migration"):
+                from cairn.operations import migrate
+
+                migrate.finish(session, vault)
+            if vault.standalone and not session.settings.resident and os.path.lexists(_owed(vault)):
                 commit(vault, "update", session.author)
 
 

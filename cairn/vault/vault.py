@@ -103,6 +103,11 @@ class Vault:
         changed.clear()
         return self._index
 
+    @property
+    def watched(self) -> bool:
+        """Whether a refresh costs next to nothing."""
+        return self._watch is not None
+
     def refresh(self) -> None:
         """See the store as it is now, after any hand edit, pull or other process's write."""
         self._scans += 1

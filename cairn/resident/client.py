@@ -1,0 +1,123 @@
+"""Calling the resident, starting it on demand, and doing without it. As light to import as `wire`."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from cairn.resident import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import _socket
+    from typing import Any
+
+PATIENCE = 120.0
+"""Seconds after which a silent resident counts as dead."""
+
+_idle: dict[str, list[_socket.socket]] = {}
+
+
+class Absent(Exception):
+    """No resident answered. One may have carried out the request before it died."""
+
+
+def call(target: str, payload: object, *, timeout: float | None = None) -> Any:
+    """Run `package.module:function` as `function(payload, resident, request)`: there if possible, else here.
+
+    With a `timeout`, raises `TimeoutError` rather than wait longer for the resident.
+    """
+    request = new_request()
+    try:
+        return ask(target, payload, request, timeout=timeout)
+    except Absent:
+        return function_named(target)(payload, False, request)
+
+
+def ask(target: str, payload: object, request: str, *, timeout: float | None = None) -> Any:
+    """Run a function in the resident, with this process's folder, environment and umask."""
+    setting = os.environ.get("CAIRN_RESIDENT", "").lower()
+    if setting in ("0", "false", "no", "off") or (not setting and os.environ.get("CI")):
+        raise Absent
+    umask = os.umask(0o077)
+    os.umask(umask)
+    try:
+        message = ("call", target, payload, request, os.getcwdb(), dict(os.environb), umask)
+        outcome, *reply = _exchange(message, timeout or PATIENCE, start=True)
+    except TimeoutError:
+        if timeout:
+            raise
+        raise Absent from None
+    except (OSError, AttributeError, ValueError):  # No sockets, no `environb`, or nothing to marshal.
+        raise Absent from None
+    if outcome == "refused":
+        from cairn import errors
+
+        raise getattr(errors, reply[0], errors.CairnError)(*reply[1:])
+    if outcome != "answered":
+        raise Absent
+    return reply[0]
+
+
+def running() -> int | None:
+    """The resident's process id, if there is one."""
+    return _signal("ping")
+
+
+def stop() -> int | None:
+    """Have the resident finish its pending work and exit. Returns its process id, if there was one."""
+    return _signal("stop")
+
+
+def new_request() -> str:
+    return os.urandom(8).hex()
+
+
+def function_named(target: str) -> Any:
+    module, _, name = target.partition(":")
+    return getattr(__import__(module, fromlist=[name]), name)
+
+
+def _signal(word: str) -> int | None:
+    try:
+        return int(_exchange((word,), PATIENCE, start=False))
+    except OSError:
+        return None
+
+
+def _exchange(message: object, timeout: float, *, start: bool) -> Any:
+    path = wire.address()
+    try:
+        return _round_trip(path, _idle[path].pop(), message, timeout)
+    except (LookupError, ConnectionError):  # None was kept, or its resident has exited since.
+        pass
+    try:
+        connection = wire.connect(path)
+    except (FileNotFoundError, ConnectionRefusedError):
+        if not start:
+            raise
+        _start()
+        connection = wire.connect(path)
+    return _round_trip(path, connection, message, timeout)
+
+
+def _round_trip(path: str, connection: _socket.socket, message: object, timeout: float) -> Any:
+    try:
+        connection.settimeout(timeout)
+        wire.send(connection, message)
+        reply = wire.receive(connection)
+    except BaseException:
+        connection.close()
+        raise
+    _idle.setdefault(path, []).append(connection)
+    return reply
+
+
+def _start() -> None:
+    """Return once a resident listens, or has found that it cannot."""
+    import subprocess
+
+    # -P keeps the current folder off the module path: a cloned project could have a `cairn` of its own.
+    command = [sys.executable, "-P", "-m", "cairn.resident"]
+    quiet = subprocess.DEVNULL
+    subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)

@@ -1,0 +1,98 @@
+"""The resident's loop: one request at a time, each as if it ran in its caller's process."""
+
+import os
+import selectors
+import signal
+import socket
+import time
+from contextlib import suppress
+from typing import Any
+
+from cairn.errors import CairnError
+from cairn.resident import wire
+from cairn.resident.background import Background
+from cairn.resident.client import function_named
+from cairn.vault.vault import MUTEX, close_all
+
+_QUIET_SECONDS = 0.05
+"""Background work waits for a pause this long, so that it does not slow a run of requests."""
+_TICK_SECONDS = 1.0
+_STALLED_CALLER_SECONDS = 5.0
+
+
+def serve(listener: socket.socket, idle_seconds: float | None) -> None:
+    """Answer requests until stopped, or until none has come for `idle_seconds`."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    path = listener.getsockname()
+    background = Background()
+    stopper = None
+    try:
+        with suppress(KeyboardInterrupt):
+            stopper = _loop(listener, background, idle_seconds)
+    finally:
+        with suppress(OSError):
+            os.unlink(path)
+        listener.close()
+        background.close()
+        close_all()
+    if stopper:
+        with suppress(OSError):
+            wire.send(stopper, os.getpid())
+
+
+def _loop(
+    listener: socket.socket, background: Background, idle_seconds: float | None
+) -> socket.socket | None:
+    """Returns the connection that asked for a stop, if one did."""
+    selector = selectors.DefaultSelector()
+    selector.register(listener, selectors.EVENT_READ)
+    last_request, pause = time.monotonic(), _QUIET_SECONDS
+    while True:
+        ready: list[Any] = [key.fileobj for key, _ in selector.select(pause)]
+        if not ready:
+            quiet = time.monotonic() - last_request
+            if (idle_seconds and quiet > idle_seconds) or not os.path.exists(listener.getsockname()):
+                return None
+            pause = 0 if background.step(quiet) else _TICK_SECONDS
+        for connection in ready:
+            if connection is listener:
+                connection = listener.accept()[0]
+                connection.settimeout(_STALLED_CALLER_SECONDS)
+                selector.register(connection, selectors.EVENT_READ)
+                continue
+            try:
+                word, *request = wire.receive(connection)
+                if word == "stop":
+                    return connection  # type: ignore[no-any-return]
+                wire.send(connection, _answer(*request) if word == "call" else os.getpid())
+            except (OSError, EOFError, TypeError, ValueError):
+                selector.unregister(connection)
+                connection.close()
+            last_request, pause = time.monotonic(), _QUIET_SECONDS
+
+
+def _answer(
+    target: str, payload: object, request: str, cwd: bytes, environment: dict[bytes, bytes], umask: int
+) -> tuple[object, ...]:
+    with MUTEX:
+        try:
+            _adopt(environment)
+            os.umask(umask)
+            os.chdir(cwd)
+            return "answered", function_named(target)(payload, True, request)
+        except CairnError as error:
+            return "refused", type(error).__name__, error.message, error.hint
+        except Exception:
+            # The caller runs it again itself, and reports the fault. What is open here may be in any state.
+            with suppress(Exception):
+                close_all()
+            return ("failed",)
+        finally:
+            os.chdir("/")
+
+
+def _adopt(environment: dict[bytes, bytes]) -> None:
+    present = dict(os.environb)
+    for name in present.keys() - environment.keys():
+        del os.environb[name]
+    os.environb.update(environment.items() - present.items())

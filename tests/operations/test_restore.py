@@ -1,0 +1,98 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cairn import Store
+from cairn.errors import NotFound
+from tests.support import commit_all, git
+
+pytestmark = pytest.mark.usefixtures("keywords")
+
+
+def test_restore_undoes_an_archive(store):
+    saved = store.save("Text")
+    assert store.archive(saved.id).archived
+    assert store.list().total == 0
+    assert store.restore(saved.id).revision == saved.revision
+
+
+def test_restore_undoes_an_edit_even_of_a_file_written_by_hand(store, repo):
+    (repo / ".cairn/memories/note.md").write_text("Original")
+    name = store.edit("note.md", body="Second").id
+    second = store.get(name).revision
+    assert store.restore(name).body == "Original"
+    assert store.restore(name, revision=second[:8]).body == "Second"
+
+
+def test_restore_undoes_a_supersession_and_archives_what_stood_in_its_place(store):
+    first, _, last = (store.save(text, key="k") for text in "ABC")
+    assert not store.restore(first.id).contested
+    assert [memory.body for memory in store.list()] == ["A"]
+    assert store.get(last.id).status == "archived"
+
+
+def test_with_nothing_to_undo_restore_says_so(store):
+    with pytest.raises(NotFound, match="no earlier version"):
+        store.restore(store.save("Text").id)
+
+
+def test_history_joins_the_journal_git_and_hand_edits(store, repo):
+    saved = store.save("One")
+    commit = commit_all(repo)
+    Store(agent="bot").edit(saved.id, body="Two")
+    Path(saved.path).write_text(Path(saved.path).read_text().replace("Two", "Three"))
+    versions = [(version.body, version.author, version.commit) for version in store.history(saved.id)]
+    assert versions == [("Three", "", ""), ("Two", "bot", ""), ("One", "ana", commit)]
+    assert [(event.action, event.author) for event in store.log()] == [("edit", "bot"), ("save", "ana")]
+
+
+def test_what_git_clean_or_a_reset_took_comes_back(store, repo):
+    kept = store.save("Committed")
+    commit_all(repo)
+    store.edit(kept.id, body="Edited")
+    new = store.save("New")
+    git(repo, "reset", "--hard")
+    git(repo, "clean", "-fdx")
+    assert sorted(memory.body for memory in store.restore_lost()) == ["Edited", "New"]
+    assert store.get(new.id).revision == new.revision
+    assert store.restore_lost().total == 0
+
+
+def test_a_store_that_was_never_committed_comes_back_after_init(store, repo):
+    store.save("Text")
+    shutil.rmtree(repo / ".cairn")
+    store.init()
+    assert [memory.body for memory in store.restore_lost()] == ["Text"]
+
+
+def test_another_branch_or_worktree_is_not_a_loss_until_it_is_removed(store, repo, tmp_path):
+    commit_all(repo)
+    git(repo, "switch", "-c", "side")
+    store.save("On a branch")
+    commit_all(repo)
+    git(repo, "switch", "main")
+    git(repo, "worktree", "add", tmp_path / "tree")
+    Store(cwd=tmp_path / "tree").save("In a worktree")
+    assert store.restore_lost().total == 0
+    git(repo, "worktree", "remove", "--force", tmp_path / "tree")
+    assert [memory.body for memory in store.restore_lost()] == ["In a worktree"]
+
+
+def test_a_later_hand_edit_is_not_overwritten(store):
+    saved = store.save("One")
+    Path(saved.path).write_text(Path(saved.path).read_text().replace("One", "Mine"))
+    assert store.restore_lost().total == 0
+
+
+def test_where_the_state_folder_cannot_be_written_the_journal_waits_in_the_store(store, repo, home):
+    store.close()
+    shutil.rmtree(home / "state", ignore_errors=True)
+    (home / "state").write_text("in the way")
+    saved = store.save("Text")
+    assert store.log().total == 1
+    (home / "state").unlink()
+    assert store.log().total == 1
+    assert list(repo.glob(".cairn/local/journal*")) == []
+    Path(saved.path).unlink()
+    assert store.restore_lost()[0].id == saved.id

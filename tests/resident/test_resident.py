@@ -1,0 +1,149 @@
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from cairn import Store
+from cairn.cli.forwarded import answer
+from cairn.resident import client, wire
+from tests.support import CAIRN, cairn_process, commit_all, git
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="the resident needs Unix sockets")
+
+
+@pytest.fixture(autouse=True)
+def resident(monkeypatch):
+    monkeypatch.setenv("CAIRN_RESIDENT", "1")
+    yield
+    client.stop()
+
+
+def eventually(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("it never happened")
+
+
+def found(query, *options, **process):
+    return [
+        hit["body"] for hit in cairn_process("search", query, "--json", *options, **process).json["results"]
+    ]
+
+
+def test_it_starts_on_demand_and_answers_as_a_process_of_its_own_would(store, monkeypatch):
+    store.save_batch([{"body": "Session TTL is 30 minutes."}, {"body": "Images are resized by the CDN."}])
+    commands = [("search", "login expiry", "--json"), ("brief",), ("get", "none"), ("list", "--wrong")]
+    warm = [cairn_process(*command, status=None) for command in commands]
+    assert cairn_process("status", "--json").json["resident"] == client.running() is not None
+    assert [
+        stat.S_IMODE(os.stat(path).st_mode) for path in (wire.address(), Path(wire.address()).parent)
+    ] == [0o600, 0o700]
+    monkeypatch.setenv("CAIRN_RESIDENT", "0")
+    assert [cairn_process(*command, status=None) for command in commands] == warm
+    assert [printed.status for printed in warm] == [0, 0, 1, 2]
+
+
+def test_each_request_has_its_callers_folder_identity_and_input(store, tmp_path, keywords):
+    Store(tmp_path / "other").init()
+    web = os.environ | {"CAIRN_IDENTITY": "team:web", "CAIRN_AGENT": "bot"}
+    saved = cairn_process("save", "--scope", "team:web", "--json", input="Lint caf\xe9", env=web).json
+    assert saved["author"] == "bot"
+    assert found("lint", env=web) == ["Lint caf\xe9"]
+    assert found("lint") == found("lint", env=web, cwd=tmp_path / "other") == []
+
+
+def test_it_sees_edits_a_flood_and_a_store_that_was_deleted_and_made_again(store, repo, keywords):
+    store.save_batch({"body": f"Filler {number}"} for number in range(250))
+    commit_all(repo)
+    note = repo / ".cairn/memories/note.md"
+    for word in ("one", "two", "three", "four", "five", "six"):
+        note.write_text(f"Zebra {word}")
+        assert found("zebra") == [f"Zebra {word}"]
+    process = client.running()
+    os.kill(process, signal.SIGSTOP)
+    for number in range(9000):
+        (note.parent / f"{number % 2}.tmp").write_text("x")
+    note.write_text("Zebra after the flood")
+    os.kill(process, signal.SIGCONT)
+    assert found("zebra") == ["Zebra after the flood"]
+    shutil.rmtree(repo / ".cairn")
+    git(repo, "checkout", ".")
+    note.write_text("Zebra anew")
+    assert (found("zebra"), client.running()) == (["Zebra anew"], process)
+
+
+def test_killing_it_loses_nothing_and_repeats_nothing(store, keywords):
+    name = store.save("Count: end").id
+    with ThreadPoolExecutor() as pool:
+        for delay in (0.0, 0.015, 0.02, 0.025, 0.03, 0.04):
+            cairn_process("edit", name, "--replace", "end", "I end")
+            process = client.running()
+            edit = pool.submit(cairn_process, "edit", name, "--replace", "end", "I end")
+            time.sleep(delay)
+            os.kill(process, signal.SIGKILL)
+            edit.result()
+    assert store.get(name).body == "Count: " + "I " * 12 + "end"
+
+
+def test_a_request_sent_twice_writes_once(store, keywords):
+    saved = store.save("8 workers")
+    edit = (["edit", saved.id, "--replace", "8", "88", "--if-revision", saved.revision], False, None)
+    assert answer(edit, True, "same") == answer(edit, False, "same")
+    assert store.get(saved.id).body == "88 workers"
+
+
+def test_commits_are_batched_and_a_later_command_finishes_one_that_a_kill_left(repo, keywords):
+    Store().init(standalone=True)
+    cairn_process("save", "One")
+    eventually(lambda: "one-" in git(repo / ".cairn", "ls-tree", "-r", "HEAD"))
+    cairn_process("save", "Two")
+    os.kill(client.running(), signal.SIGKILL)
+    Store().list()
+    assert git(repo / ".cairn", "status", "--porcelain") == ""
+
+
+def test_many_callers_at_once_share_one_resident(store, keywords):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda number: cairn_process("save", f"Answer {number}", "--key", "k"), range(6)))
+    assert (store.list().total, store.list(status="all").total) == (1, 6)
+    assert client.stop() and not client.running()
+
+
+def test_a_large_backlog_is_answered_from_keywords_and_embedded_in_the_background(store):
+    store.save_batch({"body": f"Filler {number}"} for number in range(1000))
+    Path(".cairn/memories/ttl.md").write_text("Session TTL is 30 minutes.")
+
+    def search():
+        return cairn_process("search", "login expiry", "--json").json
+
+    assert search()["degraded"]
+    eventually(lambda: not search()["degraded"])
+    assert search()["results"][0]["body"] == "Session TTL is 30 minutes."
+
+
+def test_watch_runs_it_in_the_foreground_until_it_is_stopped(store, keywords):
+    with subprocess.Popen([*CAIRN, "watch"], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as watch:
+        watch.stderr.readline()
+        assert cairn_process("watch", "--stop", "--json").json == {"stopped": watch.pid}
+    assert watch.returncode == 0
+
+
+@pytest.mark.parametrize("place", ["in CI", "where its folder is not private"])
+def test_none_starts(store, keywords, monkeypatch, tmp_path_factory, place):
+    if place == "in CI":
+        monkeypatch.delenv("CAIRN_RESIDENT")
+        monkeypatch.setenv("CI", "true")
+    else:
+        base = tmp_path_factory.mktemp("r")
+        monkeypatch.setenv("XDG_RUNTIME_DIR", str(base))
+        (base / f"cairn-{os.getuid()}").mkdir(0o755)
+    cairn_process("save", "Text")
+    assert (store.list().total, client.running()) == (1, None)
