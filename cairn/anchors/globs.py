@@ -1,0 +1,46 @@
+"""Matching slash paths against a glob, in time that a hostile pattern cannot blow up."""
+
+import fnmatch
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+MAX_ALTERNATIVES = 64
+
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def matches(pattern: str, path: str) -> bool:
+    """Whether `path` fits. As in .gitignore, a pattern without a slash fits at any depth."""
+    names = path.split("/")
+    return any(_fits(segments, names) for segments in _alternatives(pattern))
+
+
+@lru_cache(maxsize=4096)
+def _alternatives(pattern: str) -> tuple[tuple[str, ...], ...]:
+    pending, done = [pattern], []
+    while pending and len(done) < MAX_ALTERNATIVES:
+        text = pending.pop()
+        if braces := _BRACES.search(text):
+            pending += (text[: braces.start()] + one + text[braces.end() :] for one in braces[1].split(","))
+        else:
+            done.append(tuple(text.split("/")) if "/" in text else ("**", text))
+    return tuple(done)
+
+
+def _fits(segments: tuple[str, ...], names: list[str]) -> bool:
+    reached = {0}
+    for segment in segments:
+        if segment == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(names) and _matcher(segment)(names[at])}
+            if not reached:
+                return False
+    return len(names) in reached
+
+
+@lru_cache(maxsize=4096)
+def _matcher(segment: str) -> Callable[[str], object]:
+    # The literal reading comes second, for folders that are really named `[id]`.
+    return re.compile(f"{fnmatch.translate(segment)}|{re.escape(segment)}\\Z").match

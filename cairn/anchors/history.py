@@ -1,0 +1,195 @@
+"""The questions that anchors ask git. Answers about a given commit never change, so they are kept."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from cairn.errors import GitError, NotFound
+from cairn.git.layout import find_repository
+from cairn.git.program import git
+
+DEPTH = 5000
+"""How many commits back a rename or move is looked for."""
+
+# Paths come from untrusted files, so none is pathspec syntax; and a read never fetches from a remote.
+_ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
+_PATHS_A_CALL = 200
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+
+
+def ask(root: Path, *arguments: str, lines: Iterable[str] = ()) -> bytes:
+    """What git prints when given `lines` as input, or nothing where there is no git or no repository."""
+    try:
+        return git(root, *arguments, stdin=os.fsencode("".join(f"{x}\n" for x in lines)), env=_ENVIRONMENT)
+    except GitError:
+        return b""
+
+
+def fields(output: bytes) -> list[str]:
+    """The fields of `-z` output."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def commit_id(root: Path, revision: str) -> str:
+    """The full id of the commit that a user named."""
+    found = "" if "\0" in revision else _peel(root, revision)
+    if not found:
+        hint = "name a branch, tag or commit; a shallow clone may have to `git fetch` it first"
+        raise NotFound(f"{revision!r} is not a commit in {root}", hint)
+    return found
+
+
+def head(root: Path) -> str:
+    """The id of the commit checked out, or nothing. Runs git only if the files that hold refs changed."""
+    if not (repository := find_repository(root)):
+        return ""
+    own, common = repository.git_dir, repository.common_dir
+    pointer = _content(own / "HEAD")
+    branch = _content(common / os.fsdecode(pointer).removeprefix("ref:").strip())
+    if _COMMIT_ID.fullmatch(found := (branch or pointer).decode("latin-1").strip()):
+        return found
+    elsewhere = (common / "packed-refs", common / "reftable/tables.list", own / "reftable/tables.list")
+    return _packed_head(root, (pointer, branch, *map(_identity, elsewhere)))
+
+
+def merge_base(root: Path, one: str, other: str) -> str:
+    """Where two commits' histories meet, or nothing."""
+    return ask(root, "merge-base", one, other).decode().strip()
+
+
+@lru_cache(maxsize=64)
+def first_commit(root: Path, tip: str) -> str:
+    return ask(root, "rev-list", "--max-parents=0", "--first-parent", tip, "--").decode().strip()
+
+
+def commit_time(root: Path, commit: str) -> int:
+    """When a commit was made, in seconds since 1970."""
+    return int(ask(root, "rev-list", "-1", "--timestamp", commit, "--").split()[0])
+
+
+def blobs(root: Path, names: Sequence[str]) -> list[bytes | None]:
+    """The content of each blob, named by id or as `commit:./path`, from one run of git."""
+    output = ask(root, "cat-file", "--batch", lines=names) if names else b""
+    found: list[bytes | None] = [None] * len(names)
+    at = 0
+    for number in range(len(names) if output else 0):
+        start = output.index(b"\n", at) + 1
+        *_, kind, size = output[at:start].split()
+        at = start + int(size) + 1 if size.isdigit() else start
+        if size.isdigit() and kind == b"blob":
+            found[number] = output[start : at - 1]
+    return found
+
+
+@lru_cache(maxsize=256)
+def blob(root: Path, commit: str, path: str) -> bytes | None:
+    """The content of one file at a commit."""
+    return blobs(root, [f"{commit}:./{path}"])[0]
+
+
+def versions(root: Path, tip: str, path: str, limit: int) -> list[bytes]:
+    """What a file has held, newest first."""
+    commits = ask(root, "rev-list", f"--max-count={limit}", tip, "--", path).decode().split()
+    return [data for data in blobs(root, [f"{commit}:./{path}" for commit in commits]) if data is not None]
+
+
+def renames(root: Path, tip: str, paths: Iterable[str]) -> dict[str, str]:
+    """The name that each path was given by the last commit to remove it. Deletions are left out."""
+    known = _renames_before(root, tip)
+    paths = set(paths)
+    unknown = sorted(paths - known.keys())
+    for start in range(0, len(unknown), _PATHS_A_CALL):
+        known.update(_find_renames(root, tip, unknown[start : start + _PATHS_A_CALL]))
+    return {path: known[path] for path in paths if known[path]}
+
+
+@lru_cache(maxsize=4096)
+def edited_with(root: Path, tip: str, path: str, word: str) -> tuple[tuple[str, str], ...]:
+    """(commit, file) for the other files in which a word came or went when it last did so in `path`."""
+    pickaxe = "-G" + re.sub(r"[^\w]", ".", word)
+    commits = _diff(root, _recent(root, tip), "--name-only", pickaxe, "--", path)[::2][:3]
+    return tuple(
+        (commit, other)
+        for commit in commits
+        for other in _diff(root, [commit], "--name-only", pickaxe)[1:]
+        if other != path
+    )
+
+
+@lru_cache(maxsize=4096)
+def reachable(root: Path, tip: str, commit: str) -> bool:
+    """Whether a commit, named by a prefix of its id, is in the history of `tip`."""
+    full = _peel(root, commit)
+    return full.startswith(commit) and merge_base(root, full, tip) == full
+
+
+@lru_cache(maxsize=4096)
+def reverted_by(root: Path, tip: str, commit: str) -> str:
+    """The later commit that reverts this one and has not itself been reverted, or nothing."""
+    says = f"--grep=This reverts commit {commit}"
+    reverts = ask(root, "rev-list", "-F", says, f"{commit}..{tip}", "--").decode().split()
+    return next((revert for revert in reverts if not reverted_by(root, tip, revert)), "")
+
+
+def _peel(root: Path, revision: str) -> str:
+    answer = ask(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    return found if _COMMIT_ID.fullmatch(found := answer.decode(errors="replace").strip()) else ""
+
+
+@lru_cache(maxsize=64)
+def _packed_head(root: Path, _state_of_refs: object) -> str:
+    return _peel(root, "HEAD")
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except (OSError, ValueError):
+        return b""
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(maxsize=8)
+def _recent(root: Path, tip: str) -> list[str]:
+    return ask(root, "rev-list", f"--max-count={DEPTH}", tip, "--").decode().split()
+
+
+@lru_cache(maxsize=8)
+def _renames_before(root: Path, tip: str) -> dict[str, str]:
+    return {}
+
+
+def _diff(root: Path, commits: Iterable[str], *options: str) -> list[str]:
+    """Each commit's id, followed by what it changed. A commit with nothing to show is left out."""
+    arguments = ("diff-tree", "--stdin", "-r", "-z", "--relative", "--no-textconv", *options)
+    return fields(ask(root, *arguments, lines=commits))
+
+
+def _find_renames(root: Path, tip: str, paths: list[str]) -> dict[str, str]:
+    removed_by: dict[str, str] = {}
+    stream = iter(_diff(root, _recent(root, tip), "--name-status", "--diff-filter=D", "--", *paths))
+    for field in stream:
+        if field != "D":
+            commit = field
+        else:
+            removed_by.setdefault(next(stream), commit)
+    found = dict.fromkeys(paths, "")
+    commits = set(removed_by.values())
+    stream = iter(_diff(root, commits, "--name-status", "-M", "--diff-filter=R") if commits else ())
+    for field in stream:
+        if not field.startswith("R"):
+            commit = field
+        elif removed_by.get(old := next(stream)) == commit:
+            found[old] = next(stream)
+        else:
+            next(stream)
+    return found

@@ -1,0 +1,106 @@
+"""Where code went: files renamed in history or on disk, and symbols moved between files."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from cairn.anchors import history
+from cairn.anchors.code import Code, listing_at
+from cairn.anchors.source import source_of
+from cairn.anchors.symbols import dotted
+from cairn.anchors.target import Form, Target
+from cairn.documents import with_lf
+from cairn.errors import CairnError
+
+MAX_RENAMES = 20
+MAX_CANDIDATES = 300
+SIMILAR = 0.5
+"""The share of lines that two files must have in common to be one file, which is git's own default."""
+
+
+def renamed(code: Code, paths: Iterable[str]) -> dict[str, str]:
+    """The present name of each missing file that has one."""
+    if not (tip := code.tip()):
+        return {}
+    committed = listing_at(code.root, tip).files
+    names = {path: path for path in paths}
+    for _ in range(MAX_RENAMES):
+        step = history.renames(code.root, tip, set(names.values()) - committed)
+        if not step:
+            break
+        names = {path: step.get(name, name) for path, name in names.items()}
+    found = {path: _on_disk(code, tip, name) for path, name in names.items() if name in committed}
+    return {path: name for path, name in found.items() if name}
+
+
+def elsewhere(code: Code, target: Target, fingerprint: str) -> Target | None:
+    """The file that now holds, unchanged, what is gone from its own.
+
+    A copy that was already there does not count, or deleting one of two equal functions would go unseen.
+    """
+    for path, before in _suspects(code, target):
+        if not (data := _content(code, path)) or _word(target).encode() not in data:
+            continue
+        found = source_of(path, data).find(target.at(path), fingerprint)
+        old = history.blob(code.root, before, path) if found and before else None
+        if found and not (old and source_of(path, old).find(found, fingerprint)):
+            return found
+    return None
+
+
+def _suspects(code: Code, target: Target) -> Iterator[tuple[str, str]]:
+    """Files that changed along with the target's, each with the commit that it changed from."""
+    tip = code.tip()
+    was = history.blob(code.root, tip, target.path) if tip else None
+    if target.form is Form.NAME and was and with_lf(was) != with_lf(_content(code, target.path) or b""):
+        changed: Iterable[str] = code.uncommitted()
+    else:
+        changed = _added(code, tip)
+    yield from ((path, tip) for path in _likeliest(target.path, changed))
+    if target.form is Form.NAME and tip and (word := _word(target)):
+        for commit, path in history.edited_with(code.root, tip, target.path, word):
+            yield renamed(code, [path]).get(path, path), f"{commit}^"
+
+
+def _word(target: Target) -> str:
+    """Text that any file with this symbol must hold. A heading's slug is not spelled as its text is."""
+    name = dotted(target.name).rpartition(".")[2]
+    return name if name.isidentifier() and target.separator == "::" else ""
+
+
+def _on_disk(code: Code, tip: str, path: str) -> str:
+    """A committed file's name, which differs if it was moved since."""
+    if path in code.listing().files:
+        return path
+    candidates = _likeliest(path, _added(code, tip))
+    old = _lines(history.blob(code.root, tip, path)) if candidates else set()
+    best, most = "", 0.0
+    for candidate in candidates:
+        new = _lines(_content(code, candidate))
+        share = len(old & new) / max(len(old), len(new), 1)
+        if share >= SIMILAR and share > most:
+            best, most = candidate, share
+    return best
+
+
+def _added(code: Code, tip: str) -> frozenset[str]:
+    files = code.listing().files
+    return files - listing_at(code.root, tip).files if tip else files
+
+
+def _likeliest(path: str, others: Iterable[str]) -> list[str]:
+    """Files that share its name, its stem or its suffix, in that order."""
+    old = PurePosixPath(path)
+    named = ((PurePosixPath(other), other) for other in others if other != path)
+    ranked = sorted((new.stem != old.stem, new.suffix != old.suffix, other) for new, other in named)
+    return [other for stem, suffix, other in ranked if not (stem and suffix)][:MAX_CANDIDATES]
+
+
+def _lines(data: bytes | None) -> set[bytes]:
+    return {line.strip() for line in (data or b"").splitlines()} - {b""}
+
+
+def _content(code: Code, path: str) -> bytes | None:
+    try:
+        return code.read(path)
+    except CairnError:
+        return None
