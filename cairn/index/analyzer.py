@@ -1,0 +1,98 @@
+"""Text to keywords: stems, no stop words, identifiers whole and split, CJK pairs, folded accents."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
+
+import Stemmer
+
+LONGEST_TERM = 120
+
+_STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can could
+    did do does doing during each for from had has have having he her here hers him his how i if in into is it
+    its just me might more most my no nor not of on or other our ours shall she should so some such than that
+    the their theirs them then there these they this those through to too until us very was we were what when
+    where which while who whom whose why will with would you your yours""".split()  # noqa: SIM905
+)
+
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul: scripts whose words no space sets apart.
+_UNSPACED = re.compile(
+    r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+)"
+)
+_LETTERS = r"[\w\u0900-\u0963\u0966-\u0dff]+"  # \w leaves out the vowel signs of Indic scripts.
+_WORD = re.compile(rf"{_LETTERS}(?:(?:[-./\\]|::?){_LETTERS})*(?:\+\+|#(?!\w))?")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_CONTRACTION = re.compile(r"(?<=\w)['’](?:s|m|d|re|ve|ll)\b|(?<=n)['’](?=t\b)", re.IGNORECASE)
+# An identifier comes apart a level at a time, so that `login.py` and `max_size` are found inside longer ones.
+_JOINTS = (
+    re.compile(r"[/:]+"),
+    re.compile(r"\."),
+    re.compile(r"[-_]+"),
+    re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"),
+)
+_VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """The terms of a document, with repeats."""
+    return list(chain.from_iterable(map(_chunk_terms, text.replace("\0", " ").split())))
+
+
+def keywords(query: str) -> dict[str, str]:
+    """The terms of a query, each with the spelling that it had there."""
+    return {_term(form): form for chunk in query.split() for form in _forms(chunk, characters=False)}
+
+
+def is_compound(term: str) -> bool:
+    """Whether a term is a whole identifier, whose parts are terms as well."""
+    return any(joint.search(term) for joint in _JOINTS)
+
+
+def clear_memo() -> None:
+    """Drop the words that are remembered for speed."""
+    _chunk_terms.cache_clear()
+
+
+@lru_cache(maxsize=1 << 16)
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    return tuple(map(_term, _forms(chunk, characters=True)))
+
+
+def _forms(chunk: str, *, characters: bool) -> Iterator[str]:
+    """What is searchable in a run of text without spaces. `characters` adds each CJK one to the pairs."""
+    runs = [chunk] if chunk.isascii() else _UNSPACED.split(_folded(chunk))
+    for run in runs[::2]:
+        for word in _WORD.findall(_CONTRACTION.sub("", run)):
+            yield from (form for form in _spellings(word) if form and form not in _STOP_WORDS)
+    for run in runs[1::2]:
+        yield from map(str.__add__, run, run[1:])
+        if characters or len(run) == 1:
+            yield from run
+
+
+def _folded(chunk: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", chunk)))
+
+
+def _spellings(word: str) -> list[str]:
+    if word.isalnum() and word[1:] == word[1:].lower():
+        return [word.casefold()]
+    level = found = [word.replace("\\", "/")]
+    for joint in _JOINTS:
+        level = [part for whole in level for part in joint.split(_VERSION_PREFIX.sub("", whole))]
+        found = found + level
+    return list(dict.fromkeys(_VERSION_PREFIX.sub("", form.casefold()) for form in found))
+
+
+def _term(form: str) -> str:
+    if not form.isalpha():
+        return form[:LONGEST_TERM]
+    with _stemming:
+        return str(_stemmer.stemWord(form[:LONGEST_TERM]))

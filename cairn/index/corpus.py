@@ -1,0 +1,93 @@
+"""Several indexes read as one: every score is an array with a place for each row of each index."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from cairn.index.embedding import Flags, Floats, Ints
+from cairn.index.index import Index
+
+Accept = Callable[[int, str], bool]
+
+K1, B = 1.2, 0.75
+
+
+@dataclass(frozen=True)
+class Term:
+    """Where a term occurs, in rising order, and how rare that makes it."""
+
+    places: Ints
+    counts: Ints
+    idf: float
+
+    def held_by(self, places: Ints) -> Flags:
+        """Which of some places hold the term."""
+        held: Flags = np.searchsorted(self.places, places, "right") > np.searchsorted(self.places, places)
+        return held
+
+
+class Corpus:
+    """Good for one query: it does not follow changes to its indexes."""
+
+    def __init__(self, indexes: Sequence[Index]) -> None:
+        self._indexes = indexes
+        self._starts = [0, *accumulate(len(index.keywords.paths) for index in indexes)]
+        self.size = self._starts[-1]
+        self.documents = sum(len(index.keywords.rows) for index in indexes)
+        self.live = np.concatenate([index.keywords.live for index in indexes])
+        self.lengths = np.concatenate([index.keywords.lengths for index in indexes])
+
+    def locate(self, place: int) -> tuple[int, str]:
+        """The position of the index that a place is in, and the document's path."""
+        position = bisect_right(self._starts, place) - 1
+        return position, self._indexes[position].keywords.paths[place - self._starts[position]]
+
+    def term(self, term: str) -> Term:
+        """A term's postings in all the indexes."""
+        found = [index.keywords.postings(term) for index in self._indexes]
+        places = np.concatenate([rows + start for (rows, _), start in zip(found, self._starts, strict=False)])
+        idf = float(np.log1p((self.documents - len(places) + 0.5) / (len(places) + 0.5)))
+        return Term(places, np.concatenate([counts for _, counts in found]), idf)
+
+    def bm25(self, terms: Sequence[Term]) -> Floats:
+        """Each place's BM25 score."""
+        average = sum(index.keywords.total_length for index in self._indexes) / self.documents or 1
+        scores = np.zeros(self.size, np.float32)
+        for term in terms:
+            damping = K1 * (1 - B + B / average * self.lengths[term.places])
+            scores[term.places] += term.idf * (K1 + 1) * term.counts / (term.counts + damping)
+        return scores
+
+    def cosines(self, vector: Floats | None) -> Floats:
+        """Each place's cosine with a vector; minus infinity where there is nothing to compare."""
+        cosines = np.full(self.size, -np.inf, np.float32)
+        for index, start, stop in zip(self._indexes, self._starts, self._starts[1:], strict=False):
+            if vector is not None and index.meanings:
+                np.copyto(cosines[start:stop], index.meanings.cosines(vector), where=index.keywords.live)
+        return cosines
+
+    def signs(self, places: Sequence[int], vector: Floats) -> list[bytes]:
+        """The token signs of each place's passage closest to a vector."""
+        found: dict[int, bytes] = {}
+        for index, start, stop in zip(self._indexes, self._starts, self._starts[1:], strict=False):
+            if index.meanings and (own := [place for place in places if start <= place < stop]):
+                found.update(
+                    zip(own, index.meanings.signs([place - start for place in own], vector), strict=True)
+                )
+        return [found[place] for place in places]
+
+    def best(self, scores: Floats, accept: Accept, expected: int) -> Iterator[int]:
+        """Accepted places with a score above zero, best first and then by path. Sorts only as far as is read."""
+        ceiling, count = np.inf, 2 * expected
+        while ceiling > 0:
+            floor = np.partition(scores, -count)[-count] if count < self.size else 0
+            places = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > 0))
+            located = zip(
+                (-scores[places]).tolist(), map(self.locate, places.tolist()), places.tolist(), strict=True
+            )
+            ranked = sorted((loss, path, position, place) for loss, (position, path), place in located)
+            yield from (place for _, path, position, place in ranked if accept(position, path))
+            ceiling, count = floor, 8 * count

@@ -1,0 +1,171 @@
+"""The vectors of a store's passages in memory, and the work of getting those that are missing."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from cairn.errors import Unavailable
+from cairn.index.embedder import Embedder
+from cairn.index.embedding import Embedding, Floats, Ints, pack, unit, unpack
+from cairn.index.growing import Growing
+from cairn.index.passages import passages
+from cairn.index.snapshot import Passages
+from cairn.index.vector_cache import KEY_BYTES, VectorCache, key_of
+
+_ROWS_A_LOOKUP = 500
+
+
+class Meanings:
+    """A row has vectors for all of its passages, which lie side by side in one matrix, or for none."""
+
+    def __init__(
+        self,
+        embedder: Embedder,
+        cache: VectorCache,
+        text_of: Callable[[int], str],
+        rows: int,
+        packed: Passages,
+    ) -> None:
+        if packed.embedder != embedder.name:
+            packed = Passages(sizes=np.zeros(rows, np.int32))
+        self.embedder = embedder
+        self.missing = dict.fromkeys(np.flatnonzero(packed.sizes == 0).tolist())
+        self.unpacked = 0
+        """How many rows got their vectors since the snapshot."""
+        self._cache = cache
+        self._text_of = text_of
+        self._sizes = Growing(np.int32, packed.sizes)
+        self._firsts = Growing(np.int32, np.cumsum(packed.sizes) - packed.sizes)
+        self._owners = Growing(np.int32, np.repeat(np.arange(rows), packed.sizes))
+        self._keys = bytearray(packed.keys)
+        self._components = Growing(np.float32)
+        unpack(packed.vectors, out=self._components.reserve(len(packed.vectors) // 2))
+        self._unfinished: dict[bytes, Floats] = {}
+
+    @property
+    def width(self) -> int:
+        """The number of components in a vector; 0 while there is none."""
+        return len(self._components.array) // max(len(self._owners.array), 1)
+
+    def add(self, row: int) -> None:
+        """Note the next row, which lacks vectors as yet."""
+        self._sizes.reserve(1)[0] = self._firsts.reserve(1)[0] = 0
+        self.missing[row] = None
+
+    def collect(self, rows: Sequence[int]) -> None:
+        """Take from the cache the vectors that it has for some missing rows."""
+        for start in range(0, len(rows), _ROWS_A_LOOKUP):
+            keys = {
+                row: list(map(key_of, self._passages(row))) for row in rows[start : start + _ROWS_A_LOOKUP]
+            }
+            self._attach(keys, self._cache.vectors([key for row in keys.values() for key in row]))
+
+    def advance(self, count: int) -> None:
+        """Get up to `count` more passages of the newest missing rows, from the cache or else the model."""
+        keys: dict[int, list[bytes]] = {}
+        texts: dict[bytes, str] = {}
+        for row in reversed(self.missing):
+            keys[row] = [key_of(passage) for passage in self._passages(row)]
+            texts.update(zip(keys[row], self._passages(row), strict=True))
+            if len(texts) >= count:
+                break
+        known = {key: vector for key, vector in self._unfinished.items() if key in texts}
+        known |= self.vectors_of(
+            {key: texts[key] for key in [key for key in texts if key not in known][:count]}
+        )
+        self._unfinished = known
+        if not self._attach(keys, known):
+            raise self._changed()
+
+    def vectors_of(self, texts: Mapping[bytes, str]) -> dict[bytes, Floats]:
+        """The vectors of passages by key, embedding and caching those that are new."""
+        found = self._cache.vectors(texts)
+        fresh = self._embed({key: text for key, text in texts.items() if key not in found})
+        return found | {key: embedding.vector for key, embedding in fresh.items()}
+
+    def cosines(self, vector: Floats) -> Floats:
+        """For each row, the cosine of its closest passage; minus infinity where it has no vectors."""
+        best = np.full(len(self._sizes.array), -np.inf, np.float32)
+        if self.width:
+            if self.width != len(vector):
+                raise self._changed()
+            np.maximum.at(best, self._owners.array, self._matrix @ vector)
+        return best
+
+    def signs(self, rows: Iterable[int], vector: Floats) -> list[bytes]:
+        """For each row, the token signs of its passage closest to a vector."""
+        closest = [(row, self._closest(row, vector)) for row in rows]
+        keys = [self._key(self._span(row).start + number) for row, number in closest]
+        found = self._cache.signs(keys)
+        lost = {
+            key: self._passages(row)[at]
+            for key, (row, at) in zip(keys, closest, strict=True)
+            if key not in found
+        }
+        found |= {key: embedding.signs.tobytes() for key, embedding in self._embed(lost).items()}
+        return [found[key] for key in keys]
+
+    def mean(self, row: int) -> Floats:
+        """One unit vector for all of a row; zeros if it has none."""
+        return unit(self._matrix[self._span(row)].sum(axis=0))
+
+    def keys(self, rows: Iterable[int]) -> set[bytes]:
+        """What the passages of some rows are cached under."""
+        spans = map(self._span, rows)
+        return {self._key(at) for span in spans for at in range(span.start, span.stop)}
+
+    def packed(self, rows: Ints) -> Passages:
+        """The passages of some rows, in that order, for a snapshot."""
+        sizes = self._sizes.array[rows]
+        order = np.repeat(self._firsts.array[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
+        keys = np.frombuffer(bytes(self._keys), np.uint8).reshape(-1, KEY_BYTES)[order]
+        blocks = np.array_split(order, len(order) // 4096 + 1)  # So as not to copy the whole matrix.
+        vectors = b"".join(pack(self._matrix[block]) for block in blocks)
+        return Passages(self.embedder.name, sizes, keys.tobytes(), vectors)
+
+    @property
+    def _matrix(self) -> Floats:
+        return self._components.array.reshape(len(self._owners.array), self.width)
+
+    def _passages(self, row: int) -> list[str]:
+        return passages(self._text_of(row))
+
+    def _span(self, row: int) -> slice:
+        first = int(self._firsts.array[row])
+        return slice(first, first + int(self._sizes.array[row]))
+
+    def _key(self, at: int) -> bytes:
+        return bytes(self._keys[at * KEY_BYTES : (at + 1) * KEY_BYTES])
+
+    def _closest(self, row: int, vector: Floats) -> int:
+        return int(np.argmax(self._matrix[self._span(row)] @ vector)) if self._sizes.array[row] > 1 else 0
+
+    def _embed(self, texts: Mapping[bytes, str]) -> dict[bytes, Embedding]:
+        if not texts:
+            return {}
+        embeddings = dict(zip(texts, self.embedder.embed(list(texts.values())), strict=True))
+        self._cache.put(embeddings)
+        return embeddings
+
+    def _attach(self, keys: Mapping[int, list[bytes]], known: Mapping[bytes, Floats]) -> bool:
+        """Give vectors to the rows whose passages are all known. False if they do not fit the matrix."""
+        if len({len(vector) for vector in known.values()} | {self.width} - {0}) > 1:
+            return False
+        for row, wanted in keys.items():
+            if all(key in known for key in wanted):
+                self._firsts.array[row], self._sizes.array[row] = len(self._owners.array), len(wanted)
+                self._owners.reserve(len(wanted))[:] = row
+                for key in wanted:
+                    self._components.extend(known[key])
+                    self._keys += key
+                del self.missing[row]
+                self.unpacked += 1
+        return True
+
+    def _changed(self) -> Unavailable:
+        return Unavailable(
+            f"{self.embedder.config.source} now gives vectors of another size",
+            "give the new model another name in your config, or delete Cairn's cache folder",
+        )

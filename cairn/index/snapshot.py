@@ -1,0 +1,140 @@
+"""The packed arrays: all that a search needs of the absorbed documents, in one checked file."""
+
+import os
+import zipfile
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from cairn import disk
+from cairn.index.embedding import Flags, Ints
+
+Stamp = tuple[int, int, int]
+
+
+def _no_ints() -> Ints:
+    return np.zeros(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Postings:
+    """For each term, in order, the rows of the documents that hold it and how often."""
+
+    terms: list[str] = field(default_factory=list)
+    starts: Ints = field(default_factory=lambda: np.zeros(1, np.int32))
+    rows: Ints = field(default_factory=_no_ints)
+    counts: Ints = field(default_factory=_no_ints)
+
+    def of(self, term: str) -> tuple[Ints, Ints]:
+        """The rows and counts of one term."""
+        at = bisect_left(self.terms, term)
+        span = slice(*self.starts[at : at + 2]) if self.terms[at : at + 1] == [term] else slice(0)
+        return self.rows[span], self.counts[span]
+
+    def only(self, kept: Flags) -> "Postings":
+        """The postings of some rows, numbered afresh, with no trace of terms that only the others held."""
+        stays = kept[self.rows]
+        starts = np.concatenate([[0], np.cumsum(stays)])[self.starts]
+        return Postings(
+            terms=list(compress(self.terms, np.diff(starts).tolist())),
+            starts=np.unique(starts).astype(np.int32),
+            rows=(np.cumsum(kept, dtype=np.int32) - 1)[self.rows[stays]],
+            counts=self.counts[stays],
+        )
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Documents, one a row, and their postings."""
+
+    paths: list[str] = field(default_factory=list)
+    revisions: list[str] = field(default_factory=list)
+    lengths: Ints = field(default_factory=_no_ints)
+    postings: Postings = field(default_factory=Postings)
+    seal: str = ""
+    """The checksum of the Whoosh index that holds just these documents, if one does."""
+
+
+@dataclass(frozen=True)
+class Passages:
+    """The keys and packed vectors of passages, row after row, and how many each document has."""
+
+    embedder: str = ""
+    sizes: Ints = field(default_factory=_no_ints)
+    keys: bytes = b""
+    vectors: bytes = b""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Replaced whole, so a reader needs no lock."""
+
+    documents: Documents = field(default_factory=Documents)
+    passages: Passages = field(default_factory=Passages)
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        """The snapshot in a file; an empty one if that is missing or damaged."""
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return cls(_read_documents(archive), _read_passages(archive))
+        except Exception:  # Zip checks every member's CRC, but a damaged directory can raise nearly anything.
+            return cls()
+
+    def write(self, file: Path) -> None:
+        """Replace the snapshot in a file."""
+        documents, postings, passages = self.documents, self.documents.postings, self.passages
+        members = {
+            "paths": _joined(documents.paths),
+            "revisions": _joined(documents.revisions),
+            "lengths": documents.lengths.tobytes(),
+            "seal": documents.seal.encode(),
+            "terms": _joined(postings.terms),
+            "starts": postings.starts.tobytes(),
+            "rows": postings.rows.tobytes(),
+            "counts": postings.counts.tobytes(),
+            "embedder": _joined([passages.embedder]),
+            "sizes": passages.sizes.tobytes(),
+            "keys": passages.keys,
+            "vectors": passages.vectors,
+        }
+        with disk.replacing(file, durable=False) as stream, zipfile.ZipFile(stream, "w") as archive:
+            for name, data in members.items():
+                archive.writestr(name, data)
+
+
+def stamp_of(file: Path) -> Stamp | None:
+    """Something that changes whenever the file is replaced."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _read_documents(archive: zipfile.ZipFile) -> Documents:
+    paths, revisions, terms = (_split(archive.read(name)) for name in ("paths", "revisions", "terms"))
+    lengths, *postings = (_ints(archive.read(name)) for name in ("lengths", "starts", "rows", "counts"))
+    return Documents(paths, revisions, lengths, Postings(terms, *postings), archive.read("seal").decode())
+
+
+def _read_passages(archive: zipfile.ZipFile) -> Passages:
+    embedder, sizes, keys, vectors = map(archive.read, ("embedder", "sizes", "keys", "vectors"))
+    return Passages(_split(embedder)[0], _ints(sizes), keys, vectors)
+
+
+def _ints(data: bytes) -> Ints:
+    return np.frombuffer(data, np.int32)
+
+
+def _joined(texts: Iterable[str]) -> bytes:
+    return "\0".join([*texts, ""]).encode(errors="surrogatepass")
+
+
+def _split(data: bytes) -> list[str]:
+    return data.decode(errors="surrogatepass").split("\0")[:-1]

@@ -1,0 +1,158 @@
+"""Embeddings on disk, by embedder and hash of the text, shared by every store, clone and process."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from cairn.errors import StorageError
+from cairn.index.embedding import Embedding, Floats, pack, unpack
+
+KEY_BYTES = 16
+WRITE_SECONDS = 2.0
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS passages (key BLOB PRIMARY KEY, vector BLOB, signs BLOB)"
+_KEYS_A_QUERY = 500
+_Column = Literal["vector", "signs"]
+
+
+def key_of(passage: str) -> bytes:
+    """What a passage is cached under."""
+    return hashlib.blake2b(passage.encode(errors="replace"), digest_size=KEY_BYTES).digest()
+
+
+class VectorCache:
+    """Never fails and never gives a wrong answer: what is damaged is missing, and what cannot be written is
+    kept in memory."""
+
+    def __init__(self, folder: Path, embedder: str) -> None:
+        self._file = folder / f"v1-{key_of(embedder).hex()}.sqlite"
+        self._connection: sqlite3.Connection | None = None
+        self._unwritten: dict[bytes, dict[_Column, bytes]] = {}
+
+    def vectors(self, keys: Collection[bytes]) -> dict[bytes, Floats]:
+        """The vectors of those passages that are cached."""
+        return {key: unpack(data) for key, data in self._read("vector", keys).items()}
+
+    def signs(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        """The token signs of those passages that are cached."""
+        return self._read("signs", keys)
+
+    def put(self, embeddings: Mapping[bytes, Embedding]) -> None:
+        """Keep embeddings."""
+        for key, embedding in embeddings.items():
+            self._unwritten[key] = {"vector": pack(embedding.vector), "signs": embedding.signs.tobytes()}
+        rows = [(key, *(_seal(key, data) for data in self._unwritten[key].values())) for key in embeddings]
+        with self._surviving(), self._connect() as connection:
+            connection.executemany("INSERT OR REPLACE INTO passages VALUES (?, ?, ?)", rows)
+            connection.commit()
+            for key in embeddings:
+                del self._unwritten[key]
+
+    def close(self) -> None:
+        """Let go of the file. Any later call opens it again."""
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def drop_unwritten(self, keys: Iterable[bytes]) -> None:
+        """Remove passages from memory, as `erase` does from disk."""
+        for key in keys:
+            self._unwritten.pop(key, None)
+
+    def _read(self, column: _Column, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        found = {key: self._unwritten[key][column] for key in keys if key in self._unwritten}
+        wanted = list(keys)
+        with self._surviving():
+            for start in range(0, len(wanted), _KEYS_A_QUERY):
+                batch = wanted[start : start + _KEYS_A_QUERY]
+                query = f"SELECT key, {column} FROM passages WHERE key IN ({','.join('?' * len(batch))})"
+                for key, sealed in self._connect().execute(query, batch).fetchall():
+                    if (
+                        isinstance(key, bytes)
+                        and isinstance(sealed, bytes)
+                        and sealed == _seal(key, sealed[4:])
+                    ):
+                        found[key] = sealed[4:]
+        return found
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            try:
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._connection = _open(self._file)
+            except (OSError, sqlite3.OperationalError) as error:
+                if _is_busy(error) or not self._file.exists():
+                    raise
+                # In a read-only folder SQLite cannot make the side files that readers share.
+                uri = f"{self._file.absolute().as_uri()}?immutable=1"
+                self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        return self._connection
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            self.close()
+            if _is_damage(error):
+                with suppress(OSError):
+                    _delete(self._file)
+
+
+def erase(folder: Path, keys: Collection[bytes]) -> None:
+    """Overwrite what any embedder made of these passages."""
+    for file in folder.glob("*.sqlite"):
+        try:
+            with closing(_open(file)) as connection:
+                connection.execute("PRAGMA busy_timeout = 30000")
+                with connection:
+                    connection.executemany("DELETE FROM passages WHERE key = ?", [(key,) for key in keys])
+                blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        except (sqlite3.Error, UnicodeDecodeError):
+            blocked = True
+        if blocked:
+            try:
+                _delete(file)
+            except OSError as error:
+                raise StorageError(
+                    f"{file} cannot be cleared: {error.strerror}", "delete that file"
+                ) from None
+
+
+def _open(file: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, timeout=WRITE_SECONDS, check_same_thread=False)
+    try:
+        # No syncs: every value has a checksum, and a damaged file is replaced.
+        connection.executescript(
+            f"PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL; {_SCHEMA}"
+        )
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _seal(key: bytes, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(key)).to_bytes(4) + data
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _is_busy(error: Exception) -> bool:
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+def _is_damage(error: Exception) -> bool:
+    damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return _code(error) in damage or isinstance(error, UnicodeDecodeError)
+
+
+def _delete(file: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        file.with_name(file.name + suffix).unlink(missing_ok=True)
