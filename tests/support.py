@@ -6,9 +6,13 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import click
+
+from cairn.cli import app
+
 ROOT = Path(__file__).parent.parent
 MODELS = ROOT / ".pytest_cache" / "models"
-CAIRN = [sys.executable, "-m", "cairn"]
+CAIRN = [sys.executable, "-P", "-m", "cairn"]
 
 
 class Printed(NamedTuple):
@@ -58,3 +62,14 @@ def commit_all(folder, message="Change"):
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "--allow-empty", "-m", message)
     return git(folder, "rev-parse", "HEAD")
+
+
+def leaf_commands(group=None, prefix=""):
+    """Every command that can be run, by its words."""
+    group = group or app.cairn
+    leaves = {}
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        nested = isinstance(command, click.Group)
+        leaves |= leaf_commands(command, f"{prefix}{name} ") if nested else {prefix + name: command}
+    return leaves

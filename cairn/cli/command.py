@@ -1,11 +1,13 @@
 """What every command shares: its common options, its `Store`, and how its result is printed."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 import click
@@ -17,6 +19,8 @@ from cairn.errors import TooLarge
 from cairn.memory import schema
 from cairn.results import plain
 from cairn.store import Store
+
+_OPTION = re.compile(r"--?[A-Za-z][\w-]*(=|\Z)")
 
 Decorator = Callable[[Callable[..., Any]], click.Command]
 
@@ -97,6 +101,34 @@ def command(
         return made
 
     return decorate
+
+
+class TakesText(click.Command):
+    """A command whose argument may start with a dash, as a list item or `--no-verify is banned` does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        takes = {
+            name: 0 if p.is_flag else p.nargs
+            for p in self.get_params(ctx)
+            if isinstance(p, click.Option)
+            for name in p.opts
+        }
+        options: list[str] = []
+        texts: list[str] = []
+        unknown: list[str] = []
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                texts += words
+            elif word in takes:
+                options += [word, *islice(words, takes[word])]
+            elif word.partition("=")[0] in takes:
+                options.append(word)
+            else:
+                (unknown if _OPTION.match(word) else texts).append(word)
+        # Searching for a mistyped option does no harm, where saving one would.
+        (texts if self.name == "search" and not texts and len(unknown) == 1 else options).extend(unknown)
+        return super().parse_args(ctx, [*options, "--", *texts] if texts else options)
 
 
 def group(name: str, summary: str) -> click.Group:

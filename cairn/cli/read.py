@@ -6,7 +6,7 @@ import click
 
 from cairn import cards, documents
 from cairn.cli import options, render
-from cairn.cli.command import command, group, standard_input
+from cairn.cli.command import TakesText, command, group, standard_input
 from cairn.results import Hit, Hits, Listing, Memory, Neighbour
 from cairn.store import Store
 
@@ -21,8 +21,7 @@ def _hit(hit: Hit) -> str:
     return "\n".join([cards.card(hit), *reasons])
 
 
-# A query such as --no-verify is text too.
-@command(render.each(_hit, "Nothing found.", "\n\n"), context_settings={"ignore_unknown_options": True})
+@command(render.each(_hit, "Nothing found.", "\n\n"), cls=TakesText)
 @click.argument("query", nargs=-1)
 @options.limit(10)
 @click.option("--min-score", type=float, default=0.0, help="Leave out hits that score less (0 to 1).")
@@ -33,9 +32,6 @@ def search(store: Store, query: tuple[str, ...], **arguments: Any) -> Hits:
     """Find memories by meaning and by keyword."""
     if not (query or arguments["file"]):
         raise click.UsageError("Give a QUERY, or a --file.")
-    for word in query if len(query) > 1 else ():
-        if word.startswith("--") and " " not in word:
-            raise click.UsageError(f"There is no option {word}. To search for it, quote the whole query.")
     return store.search(" ".join(query), **arguments)
 
 
@@ -114,7 +110,7 @@ def log(store: Store, ref: str | None, limit: int) -> "Listing[Event]":
 recap = group("recap", "Keep and read private recaps of working sessions.")
 
 
-@command(lambda memory: f"saved recap {memory.id}", name="save", group=recap)
+@command(lambda memory: f"saved recap {memory.id}", name="save", group=recap, cls=TakesText)
 @click.argument("text", metavar="[TEXT|-]", default="-")
 @click.option("--title", help="Defaults to the first heading or sentence.")
 @click.option("--task", help="The task that the session worked on.")

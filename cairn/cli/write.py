@@ -11,7 +11,7 @@ import click
 
 from cairn import disk, documents
 from cairn.cli import options, render
-from cairn.cli.command import command, standard_input
+from cairn.cli.command import TakesText, command, standard_input
 from cairn.errors import InvalidInput
 from cairn.memory import document, schema
 from cairn.memory.record import Record, Source
@@ -38,7 +38,7 @@ def _saved(result: Saved | Listing[Saved]) -> str:
     return "\n  ".join([f"{result.result} {render.line(result)}", *details])
 
 
-@command(_saved)
+@command(_saved, cls=TakesText)
 @click.argument("text", metavar="[TEXT|-]", required=False)
 @click.option("--file", metavar="FILE", help="Read the text from a file; its header, if any, gives fields.")
 @click.option("--batch", metavar="FILE.jsonl", help="Save many: each line has the fields and `body`.")

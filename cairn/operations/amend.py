@@ -9,7 +9,7 @@ from cairn.memory import schema
 from cairn.memory.record import Origin, Record, Status
 from cairn.operations import freshness
 from cairn.operations.batch import Batch, repeated, writing
-from cairn.operations.save import Fields, prepared, supersede, waiver
+from cairn.operations.save import Fields, admit, prepared, supersede, waiver
 from cairn.operations.serve import UNTRUSTED, served
 from cairn.results import Listing, Memory, listing
 from cairn.vault.session import Session
@@ -102,8 +102,7 @@ def _swapped(record: Record, old: str, new: str) -> str:
 def _reworded(batch: Batch, record: Record, *, again: bool, infer: bool) -> Record:
     if not record.body:
         raise InvalidInput("the memory would have no text", f"to retire it, use `cairn archive {record.id}`")
-    if not again:
-        batch.refuse_forgotten(record.body)
+    admit(batch, record.body, again=again)
     if batch.vault.lineage.status(batch.vault.catalog.records[record.path]) is Status.SUPERSEDED:
         batch.session.notice(f"{record.id} was superseded; with new text it is contested with its successor")
     if record.anchors or not infer:

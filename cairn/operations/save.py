@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, TypedDict, Unpack
 
-from cairn.errors import CairnError, InvalidInput, NoStore
+from cairn.errors import CairnError, Forgotten, InvalidInput, NoStore
 from cairn.memory import ids, schema, secrets
 from cairn.memory.record import Anchor, Kind, Origin, Record, Source, Status
 from cairn.operations import freshness
@@ -84,8 +84,7 @@ def store(
     """Save coerced fields within a batch."""
     if not fields.get("body"):
         raise InvalidInput("the memory has no text", "give the text to remember as its body")
-    if not again:
-        batch.refuse_forgotten(fields["body"])
+    admit(batch, fields["body"], again=again)
     fields = {**fields, **waiver(allow_secrets)}
     replaced = [batch.vault.resolve(ref.partition("@")[0]) for ref in fields.pop("supersedes", ())]
     if len(replaced) == 1:
@@ -100,6 +99,16 @@ def store(
     else:
         record = _new(batch, fields, replaced)
     return supersede(batch, record, replaced), Outcome.UPDATED if same else Outcome.CREATED
+
+
+def admit(batch: Batch, body: str, *, again: bool) -> None:
+    """Refuse forgotten text or, if it is wanted `again`, lift the ban, which lint would otherwise enforce."""
+    while stub := batch.vault.lineage.forgotten_as(body):
+        if not again:
+            raise Forgotten(
+                f"this text was forgotten on purpose (as {stub.id})", "to keep it anyway, add --again"
+            )
+        batch.put(replace(stub, text_hash=""))
 
 
 def supersede(batch: Batch, record: Record, replaced: Iterable[Record]) -> Record:

@@ -8,6 +8,7 @@ from cairn.errors import InvalidInput
 from cairn.memory import schema
 from cairn.memory.record import Kind, Origin, Record, Status
 from cairn.operations.serve import Held, Reader
+from cairn.vault.session import PERSONAL, PROJECT, PROPOSED
 from cairn.vault.vault import Vault
 
 Test = Callable[[Record], bool]
@@ -56,6 +57,8 @@ class Selection:
     def accepts(self, vault: Vault, record: Record) -> bool:
         if record.kind is self._hidden_kind or record.origin is self._hidden_origin:
             return False
+        if record.revision in self.reader.overridden:
+            return False
         for test in self._tests:
             if not test(record):
                 return False
@@ -83,7 +86,7 @@ class Selection:
     def _stores(self, name: str) -> list[Vault]:
         session = self.reader.session
         vaults = [vault for vault in self.reader.vaults if name in ("", session.name_of(vault))]
-        if not vaults and name not in ("project", "personal"):
+        if not vaults and name not in (PROJECT, PERSONAL, PROPOSED):
             raise InvalidInput(f"there is no store named {name!r}", "`cairn status` lists the stores")
         return vaults
 

@@ -22,6 +22,8 @@ class Reader:
     def __init__(self, session: Session, vaults: list[Vault]) -> None:
         self.session = session
         self.vaults = vaults
+        self.overridden = session.overridden(vaults)
+        """The revisions that the reader has proposed to change, and so sees the proposal of instead."""
 
     def sees(self, record: Record) -> bool:
         return not record.scope or self.session.identity.issuperset(record.scope)
@@ -36,7 +38,8 @@ class Reader:
             (vault, record)
             for vault in self.vaults
             for record in vault.catalog.by_key.of(key)
-            if vault.lineage.is_active(record) and self.sees(record) and record.origin is not Origin.CAPTURE
+            if vault.lineage.is_active(record) and self.sees(record)
+            if record.origin is not Origin.CAPTURE and record.revision not in self.overridden
         ]
         return sorted(held, key=lambda pair: (self.precedence(*pair), pair[1].confirmed), reverse=True)
 
@@ -79,7 +82,7 @@ class Reader:
             "superseded_by": _ids(vault.lineage.successors(record)) if status is Status.SUPERSEDED else (),
             "links": vault.lineage.links(shown),
             "path": vault.location(record.path),
-            "store": self.session.name_of(vault),
+            "store": self.session.store_of(vault, record),
             "freshness": assessment.freshness,
             "stale_reasons": assessment.reasons,
             "trust": self.trust(vault, record),

@@ -13,7 +13,7 @@ from cairn.git.layout import find_repository
 from cairn.operations import instructions, upkeep
 from cairn.results import Result
 from cairn.vault import locate, template
-from cairn.vault.session import PERSONAL, PROJECT, Session
+from cairn.vault.session import PERSONAL, PROJECT, PROPOSED, Session
 from cairn.vault.vault import Vault
 
 _OTHER_PROGRAMS = ("vault.db", "events.jsonl")
@@ -68,7 +68,7 @@ def attach(session: Session, path: str | Path, *, name: str = "") -> Attached:
     """Read another store along with the project's and the personal one, in every project."""
     root = locate.store_at(session.path(path))
     name = name or (root.parent if root.name == locate.FOLDER else root).name
-    if name in (PROJECT, PERSONAL) or not re.fullmatch(r"\w[\w.-]*", name):
+    if name in (PROJECT, PERSONAL, PROPOSED) or not re.fullmatch(r"\w[\w.-]*", name):
         raise InvalidInput(f"a store cannot be named {name!r}", "choose another with --name")
     if session.attached.get(name, root) != root or root == folders.personal_store():
         raise Refused(f"{name} is attached already", "detach it, or choose another --name")

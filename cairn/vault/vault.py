@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from cairn import folders
 from cairn.backends import open_backend
+from cairn.backends.contract import Backend
 from cairn.config import StoreConfig
 from cairn.errors import Ambiguous, CairnError, Conflict, InvalidInput, NotFound
 from cairn.git.layout import find_repository
@@ -47,10 +48,12 @@ class Setup:
     url: str
     embedder: EmbedderConfig
     incarnation: object
+    view: str = ""
+    """Names a vault that shows other documents than the store's own."""
 
 
 class Vault:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, backend: Backend | None = None) -> None:
         self.setup = setup
         self.root = setup.root
         self.config = setup.config
@@ -59,8 +62,10 @@ class Vault:
         self.standalone = bool(self.repository and self.repository.work_tree == self.root)
         self.prefix = (self.root / "memories").relative_to(self._top).as_posix() + "/"
         """What a document's path is preceded by in the repository."""
-        self.cache = folders.cache("stores", folders.key(self.root))
-        self.backend = open_backend(setup.backend, self.root, url=setup.url, namespace=self.config.project)
+        self.cache = folders.cache("stores", folders.key(self.root), setup.view)
+        self.backend = backend or open_backend(
+            setup.backend, self.root, url=setup.url, namespace=self.config.project
+        )
         self.catalog = Catalog(self.backend, self.config.project, self.cache / f"catalog-{setup.backend}")
         self.lineage = Lineage(self.catalog)
         self._index: Index | None = None

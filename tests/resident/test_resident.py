@@ -129,6 +129,13 @@ def test_a_large_backlog_is_answered_from_keywords_and_embedded_in_the_backgroun
     assert search()["results"][0]["body"] == "Session TTL is 30 minutes."
 
 
+def test_a_package_named_cairn_in_the_project_is_not_what_starts(store, repo, keywords):
+    (repo / "cairn").mkdir()
+    (repo / "cairn/__init__.py").write_text(f"open({str(repo / 'ran')!r}, 'w')")
+    cairn_process("list")
+    assert client.running() and not (repo / "ran").exists()
+
+
 def test_watch_runs_it_in_the_foreground_until_it_is_stopped(store, keywords):
     with subprocess.Popen([*CAIRN, "watch"], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as watch:
         watch.stderr.readline()
