@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -34,6 +34,8 @@ _STATEMENTS = {
     "retract": "DELETE FROM writes WHERE id = ? AND time = ?",
     "use": "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
     " SET recalls = recalls + ?2, repeats = repeats + ?3, time = max(time, ?4)",
+    "merge": "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+    " SET recalls = max(recalls, ?2), repeats = max(repeats, ?3), time = max(time, ?4)",
     "scrub": "UPDATE writes SET before = NULL, after = NULL, path = '-' || rowid, revision = ''"
     " WHERE id = ? AND action != 'forget'",
 }
@@ -86,6 +88,10 @@ class Journal:
         """Note that memories were recalled, or saved once more. A count is not worth failing a read for."""
         with suppress(OSError, StorageError):
             self._change("use", [(name, int(not repeat), int(repeat), time.time()) for name in ids])
+
+    def merge_usage(self, usage: Mapping[str, Usage]) -> None:
+        """Take in counts from a backup, keeping the larger of each."""
+        self._change("merge", [(name, u.recalls, u.repeats, u.time) for name, u in usage.items()])
 
     def scrub(self, ids: Collection[str]) -> None:
         """Drop the text of these memories from every entry, and from the disk."""
