@@ -19,6 +19,7 @@ from cairn.vault.vault import Setup, Vault, ambiguous, open_vault
 
 PROJECT = "project"
 PERSONAL = "personal"
+PROPOSED = "proposed"
 NO_STORE_HINT = "run `cairn init` to make one for this project, or use --personal for your own"
 
 _MOST_NAMED = 5
@@ -33,6 +34,8 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.notices: list[str] = []
+        self.proposed: set[str] = set()
+        """The revisions that this call proposed rather than wrote."""
         self._opened: dict[Path, Vault] = {}
         self._names: dict[Path, str] = {}
 
@@ -105,7 +108,21 @@ class Session:
         return list(dict.fromkeys(vaults)) or [self.vault]
 
     def name_of(self, vault: Vault) -> str:
-        return self._names.get(vault.root, PROJECT)
+        return PROPOSED if vault.setup.backend == PROPOSED else self._names.get(vault.root, PROJECT)
+
+    def store_of(self, vault: Vault, record: Record) -> str:
+        return PROPOSED if record.revision in self.proposed else self.name_of(vault)
+
+    def overridden(self, vaults: list[Vault]) -> frozenset[str]:
+        """The revisions in these stores that the caller's proposals among them would replace."""
+        return frozenset(
+            old.revision
+            for view in vaults
+            if self.name_of(view) == PROPOSED
+            for new in view.catalog.records.values()
+            for old in self.open(view.root).catalog.by_id.of(new.id)
+            if old.revision != new.revision
+        )
 
     def is_personal(self, vault: Vault) -> bool:
         return self.name_of(vault) == PERSONAL
