@@ -81,8 +81,8 @@ class WorkTree:
         files, tip = self.listing().files, self.tip()
         if not tip:
             return sorted(files)
-        edited = history.ask(self.root, "diff-index", "-z", "--name-only", "--relative", tip, "--")
-        return sorted(files.intersection(history.fields(edited)) | (files - listing_at(self.root, tip).files))
+        added = files - listing_at(self.root, tip).files
+        return sorted(added | files.intersection(history.edited_since(self.root, tip)))
 
     def relative(self, path: Path) -> str:
         """An absolute path as the project names it, with symlinks followed. The root itself is `.`."""

@@ -31,7 +31,7 @@ _KEYWORD = re.compile(
     rb"|static|define|macro_rules!) +(?:self\.|\([^()\n]{0,200}\) *)?([\w$]+)"
 )
 _ASSIGNED = re.compile(rb"\n(?:\t?|[ ]{0,4})([\w$]+) *[:=]")
-# C, Java, C# and JavaScript have no keyword for a method: it is a call that starts a block, or a list.
+# C, Java, C# and JavaScript have no keyword for a method: it looks like a call that no semicolon follows.
 _SIGNATURE = re.compile(
     rb"\n[ \t]*+(?:[\w<>\[\],.?*&:]++[ \t]++){0,8}[*&]*+(?:\w++::)*+([\w$]++) ?\((?![^\n]*;\r?\n)"
 )

@@ -36,9 +36,8 @@ class Prose:
         text = source.decode(errors="backslashreplace")
         self._front = front[0] if (front := _FRONT_MATTER.match(text)) else ""
         self._lines = text.rstrip("\n").count("\n") + 1
-        self._blocks = _markdown(inline=False).parse(
-            "\n" * self._front.count("\n") + text[len(self._front) :]
-        )
+        body = "\n" * self._front.count("\n") + text[len(self._front) :]
+        self._blocks = _markdown(inline=False).parse(body)
 
     @property
     def names(self) -> Iterable[str]:

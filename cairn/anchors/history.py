@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from cairn.errors import GitError, NotFound
+from cairn.git import refs
 from cairn.git.layout import find_repository
 from cairn.git.program import git
 
@@ -42,16 +43,14 @@ def commit_id(root: Path, revision: str) -> str:
 
 
 def head(root: Path) -> str:
-    """The id of the commit checked out, or nothing. Runs git only if the files that hold refs changed."""
-    if not (repository := find_repository(root)):
-        return ""
-    own, common = repository.git_dir, repository.common_dir
-    pointer = _content(own / "HEAD")
-    branch = _content(common / os.fsdecode(pointer).removeprefix("ref:").strip())
-    if _COMMIT_ID.fullmatch(found := (branch or pointer).decode("latin-1").strip()):
-        return found
-    elsewhere = (common / "packed-refs", common / "reftable/tables.list", own / "reftable/tables.list")
-    return _packed_head(root, (pointer, branch, *map(_identity, elsewhere)))
+    """The id of the commit that is checked out, or nothing."""
+    repository = find_repository(root)
+    return (repository and refs.resolve(repository, "HEAD")) or ""
+
+
+def edited_since(root: Path, commit: str) -> list[str]:
+    """The tracked files that may differ between a commit and the work tree."""
+    return fields(ask(root, "diff-index", "-z", "--name-only", "--relative", commit, "--"))
 
 
 def merge_base(root: Path, one: str, other: str) -> str:
@@ -89,6 +88,7 @@ def blob(root: Path, commit: str, path: str) -> bytes | None:
     return blobs(root, [f"{commit}:./{path}"])[0]
 
 
+@lru_cache(maxsize=8)
 def versions(root: Path, tip: str, path: str, limit: int) -> list[bytes]:
     """What a file has held, newest first."""
     commits = ask(root, "rev-list", f"--max-count={limit}", tip, "--", path).decode().split()
@@ -136,26 +136,6 @@ def reverted_by(root: Path, tip: str, commit: str) -> str:
 def _peel(root: Path, revision: str) -> str:
     answer = ask(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     return found if _COMMIT_ID.fullmatch(found := answer.decode(errors="replace").strip()) else ""
-
-
-@lru_cache(maxsize=64)
-def _packed_head(root: Path, _state_of_refs: object) -> str:
-    return _peel(root, "HEAD")
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except (OSError, ValueError):
-        return b""
-
-
-def _identity(path: Path) -> tuple[int, ...]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @lru_cache(maxsize=8)

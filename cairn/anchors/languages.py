@@ -48,10 +48,8 @@ def _language(
 ) -> Language:
     """Each keyword in `by` is a field, with the kinds of definition that it names."""
     definitions = {kind: field for field, kinds in by.items() for kind in kinds.split()}
-    inside = frozenset(f"{containers} {wrappers} {scopes} ERROR".split())
-    return Language(
-        grammar, rules, definitions, inside, frozenset(wrappers.split()), frozenset(scopes.split())
-    )
+    kinds = (f"{containers} {wrappers} {scopes} ERROR", wrappers, scopes)
+    return Language(grammar, rules, definitions, *(frozenset(words.split()) for words in kinds))
 
 
 PYTHON = _language(
@@ -90,8 +88,8 @@ GO = _language(
 RUST = _language(
     "tree_sitter_rust.language",
     spelling.RUST,
-    name="""function_item function_signature_item struct_item enum_item union_item trait_item type_item mod_item
-        const_item static_item macro_definition associated_type field_declaration enum_variant""",
+    name="""function_item function_signature_item struct_item enum_item union_item trait_item type_item
+        mod_item const_item static_item macro_definition associated_type field_declaration enum_variant""",
     type="impl_item",
     containers="""trait_item mod_item foreign_mod_item struct_item enum_item declaration_list
         field_declaration_list enum_variant_list""",
@@ -114,8 +112,8 @@ C = _language(
     name="""struct_specifier union_specifier enum_specifier class_specifier enumerator preproc_def
         preproc_function_def namespace_definition alias_declaration concept_definition""",
     containers="""struct_specifier union_specifier enum_specifier class_specifier type_definition declaration
-        field_declaration field_declaration_list declaration_list linkage_specification preproc_if preproc_ifdef
-        preproc_else preproc_elif preproc_elifdef""",
+        field_declaration field_declaration_list declaration_list linkage_specification preproc_if
+        preproc_ifdef preproc_else preproc_elif preproc_elifdef""",
     # An enumerator's value depends on those before it.
     wrappers="template_declaration enumerator_list",
     scopes="namespace_definition",
@@ -128,8 +126,8 @@ C_SHARP = _language(
         delegate_declaration method_declaration constructor_declaration property_declaration event_declaration
         variable_declarator enum_member_declaration local_function_statement namespace_declaration
         file_scoped_namespace_declaration""",
-    containers="""class_declaration struct_declaration interface_declaration enum_declaration record_declaration
-        declaration_list global_statement preproc_if preproc_else preproc_elif""",
+    containers="""class_declaration struct_declaration interface_declaration enum_declaration
+        record_declaration declaration_list global_statement preproc_if preproc_else preproc_elif""",
     wrappers="field_declaration event_field_declaration variable_declaration enum_member_declaration_list",
     scopes="namespace_declaration file_scoped_namespace_declaration",
 )

@@ -24,11 +24,11 @@ class Mentions:
     symbols: tuple[str, ...] = ()
     """What can only be code: `snake_case`, `Class.method`, `call()`, a capitalised word in backticks."""
     doubtful: tuple[str, ...] = ()
-    """What may be a command or a brand (`build`, GitHub), so that only a file named beside it can settle it."""
+    """What may be a command or a brand (`build`, GitHub). Only a file named beside it settles that."""
 
 
 def mentions(text: str) -> Mentions:
-    """What the start of a text names, outside blocks of code, which are examples more often than citations."""
+    """What the start of a text names, outside blocks of code, which are mostly examples."""
     text = text[:MAX_SCANNED]
     if not _HINT.search(text):
         return Mentions()

@@ -9,6 +9,7 @@ from cairn.git import config
 from cairn.git.layout import repository_at
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]*)(?::\d*)?|(?:[^/]*@)?([^/:\\]{2,}):)(.*)", re.I)
+_REMOTE_URL = re.compile(r"remote\..+\.url")
 _UNPUBLISHED = ("root:", "local:")
 
 

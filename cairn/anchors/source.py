@@ -98,11 +98,8 @@ class Source:
         if target.form is Form.FILE:
             return self.lines
         spans = [(target.first, target.last)]
-        if target.form is Form.NAME:
-            outline = self._outline
-            spans = (
-                [span for name in self._resolve(target) for span in outline.spans(name)] if outline else []
-            )
+        if target.form is Form.NAME and (outline := self._outline):
+            spans = [span for name in self._resolve(target) for span in outline.spans(name)]
         numbers = sorted({number for first, last in spans for number in range(first, last + 1)})
         return [self.lines[number - 1] for number in numbers if number <= len(self.lines)]
 
@@ -123,8 +120,8 @@ class Source:
 
     @cached_property
     def _by_token(self) -> passages.Run:
-        is_code = isinstance(self._kind, Language) and isinstance(self._outline, Program)
-        return passages.of_tokens(self._outline.tokens() if is_code else [], self._data)  # type: ignore[union-attr]
+        outline = self._outline
+        return passages.of_tokens(outline.tokens() if isinstance(outline, Program) else [], self._data)
 
     def _resolve(self, target: Target) -> list[str]:
         if self._kind and len(self._data) > MAX_PARSED:

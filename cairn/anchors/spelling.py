@@ -1,6 +1,6 @@
 """For each language, the differences in spelling that do not change what code means.
 
-A node without a rule counts exactly as written, so a missing rule costs a false warning, never a missed change.
+A node without a rule counts exactly as written, so a missing rule can only cost a false warning.
 """
 
 from __future__ import annotations
@@ -247,14 +247,11 @@ def _macro_body(node: Node, source: bytes) -> Sequence[Token]:
 
 def _rust_lone_expression(node: Node, source: bytes) -> Sequence[Token]:
     """A match arm or closure means the same with braces round its one expression."""
-    return [
-        inner[1]
-        if child.type == "block"
-        and len(inner := _operands(child)) == 3
-        and b";" not in _text(inner[1], source)
-        else child
-        for child in node.children
-    ]
+    children = node.children
+    for at, child in enumerate(children):
+        if child.type == "block" and len(inner := _operands(child)) == 3:
+            children = children if _text(inner[1], source).endswith(b";") else [*children[:at], inner[1]]
+    return children
 
 
 def _ruby_string(node: Node, source: bytes) -> Sequence[Token]:

@@ -31,7 +31,7 @@ def dotted(name: str) -> str:
 
 
 class Program:
-    """Every definition of one name (overloads, a getter and its setter, both arms of an `if`) is one symbol."""
+    """All definitions of a name (overloads, a getter and its setter, both arms of an `if`) are one symbol."""
 
     def __init__(self, source: bytes, language: Language) -> None:
         self._source = source

@@ -69,6 +69,15 @@ def parse(text: str) -> Target:
     return Target(Form.NAME, _slashed(path), name.strip(), separator)
 
 
+def path_of(text: str) -> str:
+    """The file or glob that a target names; nothing for a commit or for what is no target."""
+    path, separator, _ = text.partition("::")
+    try:
+        return _slashed(path.strip()) if separator else parse(text).path
+    except InvalidInput:
+        return ""
+
+
 def is_glob(path: str) -> bool:
     """Brackets alone make no glob, since web frameworks name real folders `[id]`."""
     return "*" in path or "?" in path

@@ -4,13 +4,12 @@ import difflib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
 
 from cairn.anchors import history, moves
 from cairn.anchors.code import Code, require_inside
 from cairn.anchors.listing import Listing
 from cairn.anchors.source import Source, closest, source_of
-from cairn.anchors.target import Form, Target, parse
+from cairn.anchors.target import Form, Target, parse, path_of
 from cairn.anchors.tokens import VERSION, digest
 from cairn.errors import CairnError, NotFound, TooLarge
 from cairn.memory.record import Anchor, Freshness
@@ -50,18 +49,10 @@ def judge(code: Code, anchor: Anchor) -> Verdict:
 
 def judge_all(code: Code, anchors: Iterable[Anchor]) -> dict[Anchor, Verdict]:
     """As `judge`, reading each file once."""
-    ordered = sorted(set(anchors), key=lambda anchor: (path_of(anchor), anchor.target))
-    code.prefetch(path for path, _ in groupby(ordered, path_of))
+    ordered = sorted(anchors, key=lambda anchor: path_of(anchor.target))
+    code.prefetch(path_of(anchor.target) for anchor in ordered)
     files = _LastRead(code)
     return {anchor: _judge(files, anchor) for anchor in ordered}
-
-
-def path_of(anchor: Anchor) -> str:
-    """The file or glob that an anchor names, if any."""
-    try:
-        return parse(anchor.target).path
-    except CairnError:
-        return ""
 
 
 def read(code: Code, path: str) -> Source | None:

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cairn.anchors.mentions import mentions
+from cairn.anchors.target import parse, path_of
 from cairn.errors import CairnError, Refused
+from cairn.memory import secrets
 from cairn.memory.record import Anchor, Freshness, Record
 from cairn.vault.session import Session
 from cairn.vault.vault import Vault
@@ -61,7 +63,7 @@ def summary(verdicts: Iterable[Verdict]) -> Assessment:
     """A memory is stale if any anchor is, else fresh if any could be checked."""
     judged = list(verdicts)
     if reasons := [verdict.reason for verdict in judged if verdict.freshness is Freshness.STALE]:
-        return Assessment(Freshness.STALE, tuple(dict.fromkeys(reasons)))
+        return Assessment(Freshness.STALE, tuple(map(secrets.mask, dict.fromkeys(reasons))))
     return (
         Assessment(Freshness.FRESH) if any(it.freshness is Freshness.FRESH for it in judged) else _UNCHECKED
     )
@@ -73,7 +75,6 @@ def about(session: Session, vault: Vault, files: Sequence[str]) -> list[Record]:
     if not (files and by_anchor):
         return []
     from cairn.anchors import lookup
-    from cairn.anchors.verdict import path_of
 
     code = _checkouts(session, vault)
     if not (tree := code.own):
@@ -84,7 +85,7 @@ def about(session: Session, vault: Vault, files: Sequence[str]) -> list[Record]:
     return [
         record
         for record in found.values()
-        if any(path_of(it) in cited and (not it.repo or code.of(it) is tree) for it in record.anchors)
+        if any(path_of(it.target) in cited and (not it.repo or code.of(it) is tree) for it in record.anchors)
     ]
 
 
@@ -96,7 +97,6 @@ def _checkouts(session: Session, vault: Vault) -> Checkouts:
 
 def _stamped(session: Session, vault: Vault, text: str) -> Anchor:
     from cairn.anchors import lookup, verdict
-    from cairn.anchors.target import parse
 
     code, target = _checkouts(session, vault), parse(text)
     try:
