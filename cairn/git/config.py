@@ -64,6 +64,11 @@ def settings(repository: Repository | None) -> Mapping[str, str]:
     return values
 
 
+def is_set(repository: Repository, flag: str) -> bool:
+    """Whether a boolean setting is on."""
+    return settings(repository).get(flag, "").lower() in ("true", "yes", "on", "1")
+
+
 def _usual_files(repository: Repository | None) -> list[str]:
     """Weakest first."""
     home = os.path.expanduser("~")

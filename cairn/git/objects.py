@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Each loose object costs two fsyncs, and a whole pack four.
 MOST_LOOSE = 24
+MOST_HELD = 100_000_000
 
 _PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _COMMIT_FIELD = re.compile(rb"^(tree|parent|author|committer|object) (.*)", re.MULTILINE)
@@ -49,9 +50,11 @@ class Objects:
         """With `fetch_missing`, a partial clone asks its remote for the objects that it lacks."""
         self.repository = repository
         self.hash_name = hash_name(repository)
+        self.id_length = 2 * hashlib.new(self.hash_name).digest_size
         self._folder = repository.common_dir / "objects"
         self._fetch_missing = fetch_missing
         self._added: dict[str, tuple[str, bytes]] = {}
+        self._added_bytes = 0
         self._commits: dict[str, Commit] = {}
 
     def __enter__(self) -> Self:
@@ -65,6 +68,7 @@ class Objects:
         if "database" in vars(self):
             self.database.close()
             del self.database
+        vars(self).pop("shallow", None)
 
     @cached_property
     def database(self) -> "DiskObjectStore":
@@ -101,15 +105,21 @@ class Objects:
         """Add a blob, tree or commit and return its id."""
         id = hashlib.new(self.hash_name, _framed(kind, data), usedforsecurity=False).hexdigest()
         self._added[id] = kind, data
+        self._added_bytes += len(data)
         return id
 
     def flush(self) -> int:
         """Make what was added durable. Returns about how many bytes of disk the loose objects take."""
-        added, self._added = self._added, {}
+        added, self._added, self._added_bytes = self._added, {}, 0
         if len(added) > MOST_LOOSE:
             self._write_pack(added)
             return 0
         return sum(self._write_loose(id, kind, data) for id, (kind, data) in added.items())
+
+    def flush_if_large(self) -> None:
+        """Bound the memory that long work holds."""
+        if self._added_bytes > MOST_HELD:
+            self.flush()
 
     @cached_property
     def shallow(self) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """Running the git program."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def installed() -> bool:
     return which("git") is not None
 
 
+def glob_escaped(path: str) -> str:
+    """The pathspec or ignore pattern that matches this very path."""
+    return re.sub(r"([\\*?\[])", r"\\\1", path)
+
+
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
     """What a git command prints. Raises `GitError` if it fails or git is not installed."""
     import subprocess
@@ -35,13 +41,14 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
         raise GitError("the git program is not installed", "install git, then try again") from None
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
-        raise GitError(f"git {arguments[0]} failed: {reason}", f"check `git status` in {folder}")
+        command = next(word for word in arguments if word != "-c" and "=" not in word)
+        raise GitError(f"git {command} failed: {reason}", f"check `git status` in {folder}")
     return done.stdout
 
 
-def ask(folder: Path, *arguments: str) -> str:
+def ask(folder: Path, *arguments: str, stdin: str = "") -> str:
     """What a local query prints, without its last line end, or "" if git has no answer or is missing."""
     try:
-        return os.fsdecode(git(folder, *arguments, env=OFFLINE)).removesuffix("\n")
+        return os.fsdecode(git(folder, *arguments, stdin=os.fsencode(stdin), env=OFFLINE)).removesuffix("\n")
     except GitError:
         return ""

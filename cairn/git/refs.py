@@ -68,16 +68,26 @@ def require_settled(repository: Repository) -> None:
             )
 
 
-def write(repository: Repository, name: str, new: str, old: str | None) -> None:
-    """Move a ref of Cairn's own repository from `old`, durably, with no git program and no hook."""
+def write(repository: Repository, name: str, new: str | None, old: str | None) -> None:
+    """Move a ref of Cairn's own repository from `old`, or delete it (None), with no git program or hook."""
     if _has_reftable(repository):
         no_hooks = f"core.hooksPath={os.devnull}"
-        git(repository.work_tree, "-c", no_hooks, "update-ref", name, new, old or "")
+        git(
+            repository.work_tree,
+            "-c",
+            no_hooks,
+            "update-ref",
+            *([name, new] if new else ["-d", name]),
+            old or "",
+        )
         return
     path = _home(repository, name) / name
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = path.with_name(f"{path.name}.lock")
-    clear_stale_lock(lock)
+    _clear_stale_lock(lock)
+    if new is None:
+        _delete(repository, name)
+        return
     try:
         with lock.open("xb") as file:
             file.write(f"{new}\n".encode())
@@ -92,7 +102,16 @@ def write(repository: Repository, name: str, new: str, old: str | None) -> None:
     disk.sync_folder(path.parent)
 
 
-def clear_stale_lock(lock: Path) -> None:
+def _delete(repository: Repository, name: str) -> None:
+    if name in _table(repository):
+        from dulwich.refs import DiskRefsContainer, Ref
+
+        _clear_stale_lock(repository.common_dir / "packed-refs.lock")
+        DiskRefsContainer(repository.common_dir).remove_if_equals(Ref(os.fsencode(name)), None)
+    (repository.common_dir / name).unlink(missing_ok=True)
+
+
+def _clear_stale_lock(lock: Path) -> None:
     """Git holds a ref's lock for milliseconds, so one that stays was left by a process that died."""
     with suppress(FileNotFoundError):
         deadline = min(lock.stat().st_mtime, time.time()) + STALE_LOCK_SECONDS

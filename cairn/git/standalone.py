@@ -1,7 +1,6 @@
 """A store that is its own repository, which Cairn commits to with or without a git program."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from cairn.git.config import is_bare, read_file
 from cairn.git.identity import is_local
 from cairn.git.layout import Repository, find_repository, repository_at
 from cairn.git.objects import Objects
-from cairn.git.program import ask
+from cairn.git.program import ask, glob_escaped
 from cairn.git.trees import FILE, Entry
 
 MEMORIES = "memories/"
@@ -80,26 +79,43 @@ def commit(
     refs.require_settled(repository)
     head = refs.resolve(repository, "HEAD")
     with Objects(repository) as objects:
-        tree = trees.subtree(objects, head)
-        committed = _committed(objects, trees.subtree(objects, head, MEMORIES))
-        changes = _own_changes(objects, tree) | _document_changes(objects, committed, revisions, read, keep)
+        changes = pending(objects, head, revisions, read, keep)
         if not changes:
             return None
-        new = add_commit(objects, trees.edit(objects, tree, changes), [head] if head else [], message, author)
-        advance(objects, head, new, changes)
+        tree = trees.edit(objects, trees.subtree(objects, head), changes)
+        new = add_commit(objects, tree, [head] if head else [], message, author)
+        _advance(objects, head, new, changes)
     return new
 
 
-def advance(objects: Objects, old: str | None, new: str, changes: Mapping[str, Entry | None]) -> None:
-    """Move HEAD and the index to a commit. Until the ref has moved, a crash only leaves work to repeat."""
-    repository = objects.repository
-    written = objects.flush()
-    if not is_bare(repository):
-        index.update(objects, objects.commit(new).tree, changes)
-    refs.write(repository, refs.follow(repository, "HEAD")[0], new, old)
-    # Every commit stores its folders whole. Commit ids are random, so this is once every REPACK_BYTES or so.
-    if int(new[:12], 16) % REPACK_BYTES < written:
-        repack(objects)
+def pending(
+    objects: Objects,
+    head: str | None,
+    revisions: Mapping[str, str],
+    read: Callable[[str], bytes | None],
+    keep: Collection[str],
+) -> dict[str, Entry | None]:
+    """What `commit` would change, by path in the repository."""
+    committed = _committed(objects, trees.subtree(objects, head, MEMORIES))
+    documents = _document_changes(objects, committed, revisions, read, keep)
+    return _own_changes(objects, trees.subtree(objects, head)) | documents
+
+
+def advance(objects: Objects, old: str | None, new: str) -> None:
+    """Move HEAD and the index to a commit. The caller holds the store's lock."""
+    changes = trees.diff(objects, trees.subtree(objects, old), trees.subtree(objects, new))
+    _advance(objects, old, new, {path: now for path, (_, now) in changes.items()})
+
+
+def is_kept(path: str, keep: Collection[str]) -> bool:
+    """Whether a document is unreadable, or is in a folder that is."""
+    return any(path == kept or path.startswith(kept.rstrip("/") + "/") or kept in ("", ".") for kept in keep)
+
+
+def own_file(root: Path, name: str) -> bytes | None:
+    """One of the store's own files as git keeps it, unless it is absent or a symlink."""
+    file = root / name
+    return with_lf(file.read_bytes()) if file.is_file() and not file.is_symlink() else None
 
 
 def repack(objects: Objects) -> None:
@@ -114,6 +130,18 @@ def open_repository(root: Path) -> Repository:
     if repository is None:
         raise GitError(f"{root} is not a git repository", "make it one with `cairn init --standalone`")
     return repository
+
+
+def _advance(objects: Objects, old: str | None, new: str, changes: Mapping[str, Entry | None]) -> None:
+    """Until the ref has moved, a crash only leaves work to repeat."""
+    repository = objects.repository
+    written = objects.flush()
+    if not is_bare(repository):
+        index.update(objects, objects.commit(new).tree, changes)
+    refs.write(repository, refs.follow(repository, "HEAD")[0], new, old)
+    # Every commit stores its folders whole. Commit ids are random, so this is once every REPACK_BYTES or so.
+    if int(new[:12], 16) % REPACK_BYTES < written:
+        repack(objects)
 
 
 def _committed(objects: Objects, tree: str | None) -> dict[str, str]:
@@ -147,8 +175,7 @@ def _document_changes(
     gone = [path for path in committed if path not in revisions and is_document(path)]
     changes: dict[str, Entry | None] = {}
     for path in differing + gone:
-        # An unreadable folder hides everything below it.
-        if any(path == kept or path.startswith(kept.rstrip("/") + "/") for kept in keep):
+        if is_kept(path, keep):
             continue
         data = read(path) if path in revisions else None
         if data is None:
@@ -163,11 +190,9 @@ def _own_changes(objects: Objects, tree: str | None) -> dict[str, Entry | None]:
     committed = dict(trees.children(objects, tree))
     changes: dict[str, Entry | None] = {}
     for name in OWN_FILES:
-        file = objects.repository.work_tree / name
-        if file.is_file() and not file.is_symlink():
-            data = with_lf(file.read_bytes())
-            if name not in committed or objects.read(committed[name].id) != data:
-                changes[name] = Entry(FILE, objects.add("blob", data))
+        data = own_file(objects.repository.work_tree, name)
+        if data is not None and (name not in committed or objects.read(committed[name].id) != data):
+            changes[name] = Entry(FILE, objects.add("blob", data))
     return changes
 
 
@@ -193,7 +218,7 @@ def _first_config(branch: str, remote: str, hash_name: str) -> bytes:
 
 
 def _exclude(outer: Repository, root: Path) -> None:
-    pattern = "/" + re.sub(r"([\\*?\[])", r"\\\1", root.relative_to(outer.work_tree).as_posix()) + "/"
+    pattern = f"/{glob_escaped(root.relative_to(outer.work_tree).as_posix())}/"
     text = read_file(outer.common_dir, "info/exclude")
     if pattern not in text.splitlines():
         (outer.common_dir / "info").mkdir(exist_ok=True)

@@ -1,0 +1,149 @@
+"""Commands that share a store through git."""
+
+import random
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import sleep
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from cairn import cards, disk
+from cairn.cli import render
+from cairn.cli.command import Caller, command, emit
+from cairn.errors import CairnError, NoStore
+from cairn.results import Listing, Memory
+from cairn.store import Store
+
+if TYPE_CHECKING:
+    from cairn.operations.clone import Cloned
+    from cairn.operations.commit import Change, Committed
+    from cairn.operations.sync import Synced
+
+LONGEST_BACK_OFF = 900.0
+
+_MOST_LISTED = 20
+_LARGEST_FILE = 10_000_000
+
+
+def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
+    rest = len(changes) - _MOST_LISTED
+    return [
+        *([f"{heading} {render.count(len(changes), 'file')}"] if changes else []),
+        *(f"  {change.effect:<8}{change.path}" for change in changes[:_MOST_LISTED]),
+        *([f"  … and {rest:,} more"] if rest > 0 else []),
+    ]
+
+
+@command(lambda made: f"Cloned {render.count(made.memories, 'memory', 'memories')} into {made.path}")
+@click.argument("url")
+@click.option(
+    "--branch", metavar="NAME", default="", help="The store's branch; the remote's default otherwise."
+)
+@click.option(
+    "--backend", type=click.Choice(["files", "sqlite"]), default="files", help="Where documents are kept."
+)
+def clone(store: Store, url: str, branch: str, backend: str) -> "Cloned":
+    """Make ./.cairn from a store on a remote."""
+    return store.clone(url, branch=branch, backend=backend)
+
+
+@command(
+    lambda made: "\n".join(_changes(f"Commit {made.commit[:12]} has", made.changes)) or "Nothing to commit"
+)
+@click.option("-m", "--message", default="", help="The commit's message.")
+def commit(store: Store, message: str) -> "Committed":
+    """Commit the store, and nothing else."""
+    return store.commit(message=message)
+
+
+def _synced(done: "Synced") -> str:
+    pull, push = ("Would pull", "Would push") if done.dry_run else ("Pulled", "Pushed")
+    lines = _changes(pull, done.pulled) + _changes(push, done.pushed)
+    if done.contested:
+        lines.append(f"Contested: {', '.join(done.contested[:_MOST_LISTED])}. See `cairn conflicts`.")
+    return "\n".join(lines) or f"Nothing to exchange with {done.branch} at {done.remote}"
+
+
+@command(_synced)
+@click.option("--pull-only", is_flag=True, help="Take the remote's changes, and send nothing.")
+@click.option("--push-only", is_flag=True, help="Send your changes, and take nothing.")
+@click.option("--dry-run", is_flag=True, help="Say what would be pulled and pushed.")
+@click.option("--yes", is_flag=True, help="Agree to deleting most of the store, or to a rewritten history.")
+@click.option(
+    "--every", metavar="SECONDS", type=click.FloatRange(0.1, 86_400), help="Keep syncing, about this often."
+)
+def sync(store: Store, every: float | None, yes: bool, **options: bool) -> "Synced":
+    """Commit, pull, merge and push."""
+    from cairn.operations.sync import NeedsConsent
+
+    if options["pull_only"] and options["push_only"]:
+        raise click.UsageError("--pull-only and --push-only leave nothing to do.")
+    if every:
+        if yes or not every > 0:
+            raise click.UsageError(
+                "--every takes a number of seconds, and cannot agree in advance with --yes."
+            )
+        _keep_syncing(lambda: store.sync(**options), every)
+    try:
+        return store.sync(yes=yes, **options)
+    except NeedsConsent as question:
+        if not (sys.stdin.isatty() and click.confirm(f"{cards.inert(question.message)}. Go on?", err=True)):
+            raise
+    return store.sync(yes=True, **options)
+
+
+def _keep_syncing(once: Callable[[], "Synced"], seconds: float) -> NoReturn:
+    """Prints each round that changes something or fails. Jitter keeps a fleet from arriving all at once."""
+    as_json = click.get_current_context().ensure_object(Caller).as_json
+    pause = seconds
+    while True:
+        try:
+            done, pause = once(), seconds
+            if done.pulled or done.pushed:
+                emit(done, _synced, as_json=as_json)
+        except NoStore:
+            raise
+        except CairnError as error:
+            pause = max(seconds, min(pause * 2, LONGEST_BACK_OFF))
+            if as_json:
+                emit(error.as_json(), str, as_json=True)
+            else:
+                click.echo(cards.inert(f"error: {error.message}\nhint: {error.hint}"), err=True)
+        sleep(pause * random.uniform(0.5, 1.5))
+
+
+def _contests(result: Listing[Memory] | Memory) -> str:
+    if isinstance(result, Memory):
+        return f"Kept {render.line(result)}"
+    shown = ["\n".join([cards.card(memory), memory.path, *memory.explanation]) for memory in result]
+    return (
+        "\n\n".join([*shown, "Choose with `cairn conflicts --keep ID`."]) if shown else "Nothing is contested"
+    )
+
+
+@command(_contests)
+@click.option("--keep", metavar="ID", help="Settle a contest: this memory supersedes its rivals.")
+def conflicts(store: Store, keep: str | None) -> Listing[Memory] | Memory:
+    """List contested memories, or choose between them."""
+    return store.conflicts() if keep is None else store.resolve(keep)
+
+
+@dataclass(frozen=True)
+class _Merged:
+    clean: bool
+
+
+@command(lambda _: "", fails=lambda result: not result.clean, hidden=True)
+@click.argument("base", type=click.Path(path_type=Path))
+@click.argument("ours", type=click.Path(path_type=Path))
+@click.argument("theirs", type=click.Path(path_type=Path))
+def merge_driver(store: Store, base: Path, ours: Path, theirs: Path) -> _Merged:
+    """Merge a memory into OURS, for git: `cairn merge-driver %O %A %B`."""
+    from cairn.memory.merge import merge_file
+
+    merged, clean = merge_file(*(disk.read_bytes(path, _LARGEST_FILE) for path in (base, ours, theirs)))
+    disk.replace(ours, merged, durable=False)
+    return _Merged(clean)

@@ -1,0 +1,176 @@
+"""Fetching and pushing branches. Nothing here ever forces a push.
+
+The git program does it where there is one: it honours credential helpers, proxies and the remote's hooks, and
+sends a changed folder as a delta. Without it, dulwich does.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cairn.errors import GitError
+from cairn.git import refs, standalone
+from cairn.git.config import settings
+from cairn.git.identity import without_credentials
+from cairn.git.program import git, installed
+from cairn.git.refs import HEADS
+from cairn.git.store import GitStore
+
+MOST_PACKS = 24
+
+_INCOMING = "refs/cairn/incoming"
+_FETCH = (
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-gc",
+    "--refmap=",
+)
+# Git's messages are matched below, and a server that has gone quiet must not hold a sync for ever.
+_ENVIRONMENT = {"LC_ALL": "C", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+
+
+class PushRejected(GitError):
+    """The remote was reached and said no. If its branch has moved since, another push won a race."""
+
+
+@dataclass(frozen=True)
+class Advertisement:
+    """What a remote has: the commit of each branch, and the branch that its HEAD names."""
+
+    branches: Mapping[str, str]
+    default: str
+
+
+def advertisement(folder: Path, url: str) -> Advertisement:
+    """Ask a remote that is not configured anywhere yet."""
+    if not installed():
+        from cairn.git import transport
+
+        return Advertisement(*transport.list_branches(url))
+    rows = [line.split("\t") for line in _run(folder, url, "ls-remote", "--symref", "--", url).splitlines()]
+    default = next((value for value, name in rows if name == "HEAD" and value.startswith("ref: ")), "")
+    branches = {name.removeprefix(HEADS): value for value, name in rows if name.startswith(HEADS)}
+    return Advertisement(branches, default.removeprefix(f"ref: {HEADS}"))
+
+
+class Remote:
+    """One remote of a store's repository. Branches go by their short names."""
+
+    def __init__(self, store: GitStore, name: str = "") -> None:
+        self._store = store
+        self._folder = store.repository.work_tree
+        self.name = name or store.remote_name()
+        self._address = settings(store.repository).get(f"remote.{self.name}.url", "")
+        if not self._address:
+            raise GitError(
+                f"the repository at {self._folder} has no remote",
+                f"add one with `git -C {self._folder} remote add origin URL`",
+            )
+        self.url = without_credentials(self._address)
+
+    def tracking_ref(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
+
+    def last_seen(self, branch: str) -> str | None:
+        """Where the branch was when it was last fetched or pushed."""
+        return refs.resolve(self._store.repository, self.tracking_ref(branch))
+
+    def fetch(self, branch: str) -> str | None:
+        """Fetch a branch into its remote-tracking ref. Returns its commit, or None if it does not exist."""
+        commit = self.download(branch)
+        self._store.set_ref(self.tracking_ref(branch), commit)
+        return commit
+
+    def download(self, branch: str) -> str | None:
+        """The same, but no ref moves, so that what came can be checked first."""
+        refs.check_branch(branch)
+        if not installed():
+            return self._download_with_dulwich(branch).get(branch)
+        incoming = f"{_INCOMING}-{os.urandom(6).hex()}"
+        try:
+            self._fetch_with_git(f"+{HEADS}{branch}:{incoming}")
+            return refs.resolve(self._store.repository, incoming)
+        except GitError as error:
+            if "couldn't find remote ref" not in error.message:
+                raise
+            return None
+        finally:
+            self._store.set_ref(incoming, None)
+
+    def fetch_all(self, prefix: str) -> dict[str, str]:
+        """Fetch every branch whose name starts with `prefix`, and drop the tracking refs of deleted ones."""
+        refs.check_branch(f"{prefix}x")
+        if installed():
+            self._fetch_with_git(f"+{HEADS}{prefix}*:{self.tracking_ref(prefix)}*", "--prune")
+        else:
+            found = self._download_with_dulwich(f"{prefix}*")
+            for branch in {*found, *self.tracked(prefix)}:
+                self._store.set_ref(self.tracking_ref(branch), found.get(branch))
+        return self.tracked(prefix)
+
+    def tracked(self, prefix: str) -> dict[str, str]:
+        """The branches whose names start with `prefix`, as they were last seen."""
+        found = refs.list_refs(self._store.repository, self.tracking_ref(prefix))
+        return {name.removeprefix(self.tracking_ref("")): commit for name, commit in found.items()}
+
+    def push(self, commit: str | None, branch: str) -> None:
+        """Move the remote's branch forward to a commit, or delete it (None). Raises `PushRejected`."""
+        refs.check_branch(branch)
+        self._store.objects.flush()
+        if installed():
+            options = ("--quiet", "--no-follow-tags", "--recurse-submodules=no")
+            _run(self._folder, self.url, "push", *options, "--", self.name, f"{commit or ''}:{HEADS}{branch}")
+        else:
+            from cairn.git import transport
+
+            if refusal := transport.push(self._store, self._address, commit, branch):
+                raise _rejection(self.url, refusal)
+        self._store.set_ref(self.tracking_ref(branch), commit)
+
+    def _fetch_with_git(self, refspec: str, *options: str) -> None:
+        # Git syncs a pack to disk, but not loose objects, and a ref of ours is about to rely on them.
+        durable = ("-c", "fetch.unpackLimit=1") if self._store.standalone else ()
+        _run(self._folder, self.url, *durable, "fetch", *_FETCH, *options, "--", self.name, refspec)
+        self._after_fetch()
+
+    def _download_with_dulwich(self, pattern: str) -> dict[str, str]:
+        from cairn.git import transport
+
+        found = transport.fetch(self._store, self._address, pattern)
+        self._after_fetch()
+        return found
+
+    def _after_fetch(self) -> None:
+        self._store.objects.close()
+        packs = list(self._store.repository.common_dir.glob("objects/pack/*.idx"))
+        if self._store.standalone and len(packs) > MOST_PACKS:
+            standalone.repack(self._store.objects)
+
+
+def _run(folder: Path, url: str, *arguments: str) -> str:
+    try:
+        return os.fsdecode(git(folder, *arguments, env=_ENVIRONMENT))
+    except GitError as error:
+        said = without_credentials(error.message.partition(" failed: ")[2])
+        reason = " ".join(" ".join(s for s in said.splitlines() if not s.startswith("hint:")).split())[:1000]
+        if "failed to push some refs" in said:
+            raise _rejection(url, reason) from None
+        raise unreachable(url, reason) from None
+
+
+def unreachable(url: str, reason: str) -> GitError:
+    url = without_credentials(url)
+    return GitError(
+        f"cannot reach {url}: {without_credentials(reason)}",
+        f"check the address and your credentials with `git ls-remote {url}`; your memories are safe here",
+    )
+
+
+def _rejection(url: str, reason: str) -> PushRejected:
+    return PushRejected(
+        f"the push to {url} was refused: {reason}",
+        "if the branch is protected, offer the change with `cairn propose`",
+    )

@@ -1,0 +1,86 @@
+"""The part of `forget --erase` that concerns git."""
+
+import shlex
+from collections.abc import Collection
+
+from cairn.git import history, refs, rewriting
+from cairn.git.history import Addition
+from cairn.git.store import GitStore
+from cairn.git.trees import FILE, Entry
+from cairn.memory.record import Record
+from cairn.operations import past, upkeep
+from cairn.operations.landing import one_sync_at_a_time
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+
+def erase(session: Session, vault: Vault, ids: Collection[str]) -> list[str]:
+    """Purge forgotten memories from a standalone store's unpushed history. Returns notices."""
+    if not vault.repository:
+        return []
+    stubs = [stub for name in ids for stub in vault.catalog.by_id.of(name)]
+    with GitStore(vault.root, offline=True) as store:
+        if not store.standalone:
+            return _steps(store, vault, _exposures(store, vault, stubs))
+        # A sync that is under way could push the very commits that are being purged.
+        with one_sync_at_a_time(vault), vault.backend.lock():
+            upkeep.commit(vault, "forget", session.author)
+            return _purge(store, vault, stubs)
+
+
+def _purge(store: GitStore, vault: Vault, stubs: list[Record]) -> list[str]:
+    exposures = _exposures(store, vault, stubs)
+    pushed = rewriting.published(store.objects)
+    public = {version: stub for version, stub in exposures.items() if version.commit.id in pushed}
+    kept = {(version.path, version.blob) for version in public}
+    replacements = {
+        version: (
+            stub.path,
+            Entry(FILE, store.objects.add("blob", store.read(store.head(), stub.path) or b"")),
+        )
+        for version, stub in exposures.items()
+        if (version.path, version.blob) not in kept
+    }
+    rewritten = rewriting.replace_versions(store.objects, replacements, pushed)
+    rewriting.drop_unreachable(store.objects)
+    notices = [f"{rewritten} unpushed commits were rewritten without it"] if rewritten > 1 else []
+    if rewritten == 1:
+        notices.append("1 unpushed commit was rewritten without it")
+    if refs.resolve(store.repository, "refs/stash"):
+        notices.append(
+            f"stashes are not purged; drop them with `git -C {vault.root} stash clear`, then repeat"
+        )
+    return notices + _steps(store, vault, public)
+
+
+def _exposures(store: GitStore, vault: Vault, stubs: list[Record]) -> dict[Addition, Record]:
+    """Each version that has a memory's text, or its title in the file name, with that memory's stub."""
+    starts = history.tips(store.repository).values()
+    return {
+        version: stub
+        for stub in stubs
+        for version in past.trail(store, vault, stub, starts)
+        if version.path.rpartition("/")[2] != f"{stub.id}.md" or past.holds_text(store, vault, version)
+    }
+
+
+def _steps(store: GitStore, vault: Vault, exposures: dict[Addition, Record]) -> list[str]:
+    if not exposures:
+        return []
+    # By id where possible, so that the command does not repeat the title, and spares the stub.
+    filters = {
+        f"--path-glob {shlex.quote(f'{vault.prefix}*-{stub.id}.md')}"
+        if version.path.endswith(f"-{stub.id}.md")
+        else f"--path {shlex.quote(vault.prefix + version.path)}"
+        for version, stub in exposures.items()
+    }
+    share, follow = (
+        ("`cairn sync`", "`cairn sync --yes` in every clone")
+        if store.standalone
+        else ("`cairn commit` and `git push`", "have everyone clone again")
+    )
+    return [
+        f"it is in history that Cairn will not rewrite. To remove it: 1. {share}; 2. in a fresh clone, "
+        f"`git filter-repo --invert-paths {' '.join(sorted(filters))}`; "
+        f"3. `git push --force --all URL`; 4. {follow}"
+    ]
