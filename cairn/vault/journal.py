@@ -37,7 +37,7 @@ _STATEMENTS = {
     "merge": "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
     " SET recalls = max(recalls, ?2), repeats = max(repeats, ?3), time = max(time, ?4)",
     "scrub": "UPDATE writes SET before = NULL, after = NULL, path = '-' || rowid, revision = ''"
-    " WHERE id = ? AND action != 'forget'",
+    " WHERE id = ?",
 }
 
 
@@ -95,7 +95,8 @@ class Journal:
 
     def scrub(self, ids: Collection[str]) -> None:
         """Drop the text of these memories from every entry, and from the disk."""
-        if not any(entry.action != "forget" and entry.revision for n in ids for entry in self.entries(n)):
+        # A scrubbed entry has a number in place of its path, which may quote the title.
+        if all(entry.path[1:].isdigit() for name in ids for entry in self.entries(name)):
             return
         self._change("scrub", [(name,) for name in ids])
         if self._database:
