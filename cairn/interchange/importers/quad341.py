@@ -1,0 +1,110 @@
+"""quad341 Cairn stores: markdown files with TOML headers, and those still waiting on review branches."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from cairn import disk, documents
+from cairn.errors import CairnError, GitError
+from cairn.git.layout import repository_at
+from cairn.git.program import git
+from cairn.interchange.arrival import Arrival, Audience, LeftOut, Notice, Reading
+from cairn.interchange.importers.rows import Row, imported
+from cairn.memory import schema
+from cairn.memory.ids import derived_id
+from cairn.memory.record import Anchor, Kind
+
+_TIERS = ("global", "rig", "role", "agent")
+_ENTRY = re.compile(r"\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+
+
+def holds_entries(folder: Path) -> bool:
+    return any(b"+++" in disk.read_bytes(file, documents.MAX_BYTES)[:6] for file in _files(folder))
+
+
+def read(folder: Path) -> Reading:
+    names = set()
+    for file in _files(folder):
+        name = file.relative_to(folder).as_posix()
+        names.add(name)
+        try:
+            yield _arrival(name, disk.read_bytes(file, documents.MAX_BYTES))
+        except (CairnError, ValueError, OSError) as error:
+            yield LeftOut(name, str(error))
+    try:
+        for name, data in _under_review(folder, names):
+            try:
+                yield _arrival(name, data)
+            except (CairnError, ValueError) as error:
+                yield LeftOut(name, str(error))
+    except GitError as error:
+        yield Notice(f"entries on remember/* branches were not read: {error}")
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    files = (file for tier in _TIERS for file in sorted((folder / tier).rglob("*.md")))
+    return (file for file in files if file.is_file() and file.resolve().is_relative_to(folder.resolve()))
+
+
+def _under_review(folder: Path, present: set[str]) -> Iterator[tuple[str, bytes]]:
+    """A shared entry may exist only on its branch, `remember/<id>`, until someone merges that."""
+    if not repository_at(folder):
+        return
+    for ref in os.fsdecode(git(folder, "for-each-ref", "--format=%(refname)", "refs/heads/remember")).split():
+        added = git(
+            folder, "diff-tree", "-rz", "--root", "--no-commit-id", "--name-only", "--diff-filter=A", ref
+        )
+        for name in os.fsdecode(added).split("\0"):
+            if name.endswith(f"/{ref.rpartition('/')[2]}.md") and name not in present:
+                yield name, git(folder, "cat-file", "blob", f"{ref}:{name}")
+
+
+def _arrival(name: str, data: bytes) -> Arrival:
+    match = _ENTRY.match(disk.decode(data, name))
+    if not match:
+        raise ValueError("it has no TOML header between +++ lines")
+    entry = Row(tomllib.loads(match[1]))
+    key = entry.text("id") or Path(name).stem
+    scope = schema.scope(entry.items("scope"))
+    creator = entry.text("created_by")
+    record = imported(
+        f"quad341-cairn:{key}",
+        id=_id(key),
+        title=entry.text("title") if entry.text("title_source") != "derived" else "",
+        kind=Kind.PROCEDURE if "remediation" in (entry.text("type"), entry.text("kind")) else Kind.FACT,
+        topic=schema.topic(entry.text("topic_key")),
+        key=entry.text("topic_key"),
+        why=entry.text("summary") if entry.text("summary_source") != "derived" else "",
+        scope=scope,
+        supersedes=tuple(
+            dict.fromkeys(map(_id, entry.items("overridden_duplicate_of") + entry.items("corrects")))
+        ),
+        anchors=_anchors(entry.part("anchor")),
+        verified=entry.day("verified_at"),
+        author=next((tag[6:] for tag in creator.split() if tag.startswith("agent:")), creator),
+        created=entry.time("created_at"),
+        meta=entry.kept("review_status", "recurrence_count", "promoted_bead_id")
+        | _unchecked(entry.part("anchor")),
+        body=schema.body(match[2]) or entry.text("summary"),
+    )
+    private = name.startswith("agent/") or any(tag.startswith("agent:") for tag in scope)
+    return Arrival(record, Audience.PERSONAL if private else Audience.SHARED)
+
+
+def _anchors(anchor: Row) -> tuple[Anchor, ...]:
+    """Its `repo` is a path on one machine and its fingerprint is of another kind, so neither comes along."""
+    if anchor.text("type") == "commit" and anchor.text("spec"):
+        return (Anchor(f"commit:{anchor.text('spec')}"),)
+    return tuple(Anchor(str(path)) for path in anchor.items("paths"))
+
+
+def _unchecked(anchor: Row) -> dict[str, str]:
+    """A query or an outside reference, which Cairn keeps but never runs."""
+    kind = anchor.text("type")
+    return {f"anchor_{kind}": anchor.text("spec")} if kind in ("query", "external") else {}
+
+
+def _id(key: object) -> str:
+    return derived_id("quad341-cairn", str(key))

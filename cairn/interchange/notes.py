@@ -1,0 +1,188 @@
+"""One note or document, as people and other agents write them, turned into records."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from cairn import disk, documents
+from cairn.errors import CairnError
+from cairn.interchange import adr, stamp
+from cairn.interchange.arrival import Arrival, Audience
+from cairn.interchange.sections import LONG_RUN, Outline, Section
+from cairn.memory import header, schema
+from cairn.memory.ids import derived_id, slug
+from cairn.memory.record import Kind, Origin, Record, Source, Status, default_title
+
+PART_LENGTH = 2_000
+"""Longer text is split, so that a part fits whole in a brief. An ADR is one thought, and gets more."""
+RULE_NAMES = frozenset({".cursorrules", ".clinerules", ".windsurfrules"})
+
+# What Cairn wrote itself: the snippet in AGENTS.md, the line that imports it, and Obsidian projections.
+_OWN_TEXT = re.compile(
+    r"^<!-- cairn:begin\b.*\n(?:(?!<!-- cairn:(?:begin|end)\b).*\n)*<!-- cairn:end\b.*|^@AGENTS\.md$", re.M
+)
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
+# A note says what it is about. Identity, trust, precedence and supersession are not its to claim.
+_TAKEN = ("title", "kind", "topic", "why", "tags", "task", "expires", "author", "created")
+_CLAUDE_KINDS = {
+    "user": Kind.PREFERENCE,
+    "feedback": Kind.CONVENTION,
+    "project": Kind.FACT,
+    "reference": Kind.FACT,
+}
+# Flat or nested. Matched as text, so that one bad line elsewhere in the header cannot publish the note.
+_ABOUT_THE_USER = re.compile(
+    r"""(?:^|[{,])[ \t]*["']?type["']?[ \t]*:[\s"'\[-]{0,20}user(?![\w-]| \w)""", re.I | re.M
+)
+_RULE_FILES = frozenset({"agents.md", "claude.md", "claude.local.md", "gemini.md", "copilot-instructions.md"})
+
+
+@dataclass(frozen=True)
+class Note:
+    """A file as its memories know it."""
+
+    path: str
+    """A slash path, whose folders give the topic."""
+    name: str
+    personal_name: str
+    """What it is cited as if it turns out to be private. The personal store serves every project."""
+    origin: Origin
+    private: bool = False
+
+
+def read(text: str, note: Note) -> Iterator[Arrival]:
+    """The parts of a note. One with no text of its own has none."""
+    path = PurePosixPath(note.path)
+    entries, body = header.split(text)
+    fields = {entry.name: value for entry in entries if entry.key and (value := entry.value)}
+    typed = "".join(entry.text for entry in entries)
+    # An Obsidian note may be nothing but properties, which are then its text.
+    body = schema.body(_OWN_TEXT.sub("", body)) or schema.body(typed)
+    if not body:
+        return
+    outline = Outline(body)
+    whole = replace(_described(path, fields, outline), origin=note.origin, meta=_other_keys(entries))
+    if decision := adr.decision(path, fields, body, outline):
+        whole = _as_decision(whole, decision)
+    audience = Audience.PERSONAL if _ABOUT_THE_USER.search(typed) else _audience(note)
+    name = note.name if audience is Audience.SHARED else note.personal_name
+    sections = outline.sections(PART_LENGTH if whole.kind in (Kind.DOCUMENT, Kind.CONVENTION) else LONG_RUN)
+    caveat = f" ({decision.caveat[:60]})" if decision and decision.caveat else ""
+    for fragment, section in zip(_fragments(sections), sections, strict=True):
+        ref = name.replace("%", "%25").replace("#", "%23") + fragment
+        title = _part_title(whole.title, section) + caveat
+        part = replace(
+            whole,
+            id=derived_id("ingest", ref),
+            title="" if title == default_title(section.text) else title,
+            body=section.text,
+            sources=(Source(ref),),
+        )
+        yield Arrival(part, audience)
+
+
+def cited_files(record: Record) -> list[str]:
+    """The name of the note that a memory is a part of, if it was ingested."""
+    if record.origin is Origin.IMPORT or not (record.sources and stamp.is_stamped(record)):
+        return []
+    return [record.sources[0].ref.partition("#")[0].replace("%23", "#").replace("%25", "%")]
+
+
+def is_private_index(file: Path) -> bool:
+    """Claude Code's MEMORY.md sums up the notes beside it, those about the user included."""
+    for other in file.parent.glob("*.md") if file.name == "MEMORY.md" else ():
+        with suppress(CairnError, OSError):
+            entries, _ = header.split(disk.read_text(other, documents.MAX_BYTES))
+            if _ABOUT_THE_USER.search("".join(entry.text for entry in entries)):
+                return True
+    return False
+
+
+def _described(path: PurePosixPath, fields: Mapping[str, Any], outline: Outline) -> Record:
+    """What the header, the first heading and the file's place say about all of its parts."""
+    claude_type = _claude_type(fields)
+    is_rule = (
+        path.suffix == ".mdc" or path.name.lower() in _RULE_FILES or not RULE_NAMES.isdisjoint(path.parts)
+    )
+    headings = (h.text for h in outline.headings[:1] if h.level == 1)
+    implied = {
+        "title": (claude_type and fields.get("name")) or _plain(next(headings, "")) or path.stem,
+        "kind": _CLAUDE_KINDS.get(claude_type, Kind.CONVENTION if is_rule else Kind.DOCUMENT),
+        "topic": "/".join(filter(None, map(slug, path.parts[:-1]))),
+        "why": fields.get("description"),
+        "created": fields.get("date") or _claude_fields(fields).get("modified"),
+    }
+    values: dict[str, Any] = {}
+    for name, value in [*implied.items(), *((name, fields.get(name)) for name in _TAKEN)]:
+        with suppress(ValueError):  # Such as a template's `created: {{date}}`.
+            values |= {name: schema.HEADER[name](value)} if value else {}
+    if str(fields.get("status")).lower() == Status.ARCHIVED:
+        values["status"] = Status.ARCHIVED
+    return Record(**values)
+
+
+def _other_keys(entries: list[header.Entry]) -> dict[str, Any]:
+    """The header keys that have no field here. One that would be read as Cairn's own is renamed."""
+    used = {*_TAKEN, "description", stamp.KEY, ""}
+    kept = {
+        f"source_{e.name}" if e.name in schema.HEADER else e.key: e.value
+        for e in entries
+        if e.name not in used
+    }
+    return {key: value for key, value in kept.items() if value}
+
+
+def _as_decision(note: Record, decision: adr.Decision) -> Record:
+    return replace(
+        note,
+        kind=Kind.DECISION,
+        status=Status.ARCHIVED if decision.ended else note.status,
+        created=note.created or decision.date,
+        meta={**note.meta, "source_status": decision.status} if decision.status else note.meta,
+    )
+
+
+def _claude_fields(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Newer Claude Code notes nest what older ones keep at the top."""
+    nested = fields.get("metadata")
+    return (
+        {**fields, **{key.lower(): value for key, value in nested.items()}}
+        if isinstance(nested, dict)
+        else fields
+    )
+
+
+def _claude_type(fields: Mapping[str, Any]) -> str:
+    stated = str(_claude_fields(fields).get("type")).lower()
+    return stated if stated in _CLAUDE_KINDS else ""
+
+
+def _audience(note: Note) -> Audience:
+    local = PurePosixPath(note.path).stem.lower().endswith(".local")
+    return Audience.PRIVATE if note.private or local else Audience.SHARED
+
+
+def _fragments(sections: list[Section]) -> Iterator[str]:
+    """A name for each part that survives edits elsewhere in the file: its heading, as in a link to it."""
+    trails = [[slug(_plain(heading)) for heading in section.headings] for section in sections]
+    places = Counter(trail[-1] for trail in set(map(tuple, trails)) if trail)
+    seen: Counter[str] = Counter()
+    for trail in trails:
+        name = "/".join(trail[-1:] if trail and places[trail[-1]] == 1 else trail[-2:])
+        seen[name] += 1
+        yield f"#{name}~{seen[name]}" if seen[name] > 1 else f"#{name}" if name else ""
+
+
+def _part_title(note_title: str, section: Section) -> str:
+    headings = [
+        heading for heading in map(_plain, section.headings[-2:]) if heading and heading != note_title
+    ]
+    return ": ".join(filter(None, [note_title, " / ".join(headings)]))
+
+
+def _plain(heading: str) -> str:
+    return schema.text(_LINK.sub(r"\1", heading[:200]).replace("**", ""))

@@ -1,0 +1,102 @@
+"""Splitting markdown at its headings, as a CommonMark parser sees them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from cairn.memory import schema
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+LONG_RUN = 8_000
+"""Text without headings is split between blocks past this many characters."""
+_LEAD_IN = 80
+
+
+@dataclass(frozen=True)
+class Section:
+    headings: tuple[str, ...]
+    """The headings that it was split at, outermost first."""
+    text: str
+
+
+class Heading(NamedTuple):
+    line: int
+    end: int
+    level: int
+    text: str
+
+
+class Outline:
+    """The headings and blocks of a markdown text. A `#` in code, HTML, a quote or a list is no heading."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._offsets = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        # The parser also ends a line at a lone CR, which would put its line numbers out of step with ours.
+        tokens = _parser().parse(text.replace("\r", " "))
+        self.headings = [
+            Heading(token.map[0], token.map[1], int(token.tag[1]), schema.text(content.content))
+            for token, content in pairwise(tokens)
+            if token.type == "heading_open" and token.level == 0 and token.map
+        ]
+        self._blocks = {
+            token.map[0]
+            for token in tokens
+            if token.map and (token.level == 0 or (token.level == 1 and token.type == "list_item_open"))
+        }
+
+    def under(self, name: str) -> str:
+        """The text between the first heading called `name` and the next heading."""
+        ends = [*(heading.line for heading in self.headings[1:]), len(self._lines)]
+        found = ((h.end, end) for h, end in zip(self.headings, ends, strict=False) if h.text.lower() == name)
+        return self._text(*next(found, (0, 0)))
+
+    def sections(self, limit: int) -> list[Section]:
+        """The whole text, in order, split at the outermost headings that bring each part under `limit`."""
+        return list(self._split((), 0, 0, len(self._lines), self.headings, limit))
+
+    def _split(
+        self, trail: tuple[str, ...], start: int, content: int, end: int, inner: list[Heading], limit: int
+    ) -> Iterator[Section]:
+        """Split lines `start` to `end`, whose own text begins at `content`, at the headings `inner`."""
+        if not inner or self._size(start, end) <= limit:
+            yield from (Section(trail, text) for text in self._runs(start, content, end))
+            return
+        outermost = list(accumulate((heading.level for heading in inner), min))
+        cuts = [n for n, heading in enumerate(inner) if heading.level == outermost[n]]
+        # A bare heading or a few words of lead-in would be a useless memory, so they join the first section.
+        if len(self._text(content, inner[0].line)) > _LEAD_IN:
+            yield from self._split(trail, start, content, inner[0].line, [], limit)
+            start = inner[0].line
+        for cut, following in pairwise([*cuts, len(inner)]):
+            heading = inner[cut]
+            stop = inner[following].line if following < len(inner) else end
+            if stop == end or self._text(heading.end, stop):
+                below = inner[cut + 1 : following]
+                yield from self._split((*trail, heading.text), start, heading.end, stop, below, limit)
+                start = stop
+
+    def _runs(self, start: int, content: int, end: int) -> Iterator[str]:
+        cuts = [line for line in range(content, end) if line in self._blocks][1:]
+        for cut, following in pairwise([*cuts, end]):
+            if self._size(start, following) > LONG_RUN:
+                yield self._text(start, cut)
+                start = cut
+        yield self._text(start, end)
+
+    def _size(self, start: int, end: int) -> int:
+        return self._offsets[end] - self._offsets[start]
+
+    def _text(self, start: int, end: int) -> str:
+        return schema.body("\n".join(self._lines[start:end]))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join"])

@@ -1,0 +1,181 @@
+"""Ingesting notes and documents, and keeping their memories level with them."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cairn import disk, folders
+from cairn.anchors import repos
+from cairn.errors import CairnError, InvalidInput, NotFound, Refused
+from cairn.git.layout import find_repository
+from cairn.interchange import notes, walk
+from cairn.interchange.arrival import Arrival, LeftOut, Reading
+from cairn.interchange.outside import OutsideNames
+from cairn.memory.record import Origin, Record
+from cairn.operations.intake import Intake, Report
+from cairn.vault import locate
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+MAX_FILE_BYTES = 10_000_000
+_MOST_NAMED = 5
+
+
+def ingest(
+    session: Session,
+    path: str | os.PathLike[str],
+    *,
+    dry_run: bool = False,
+    personal: bool = False,
+    private: bool = False,
+    allow_secrets: Sequence[str] = (),
+) -> Report:
+    """Turn a file, or the notes in a folder, into memories that cite them. Long files are split at headings.
+
+    Run it again to follow the source: changed parts are updated and missing ones archived, except where
+    someone has edited, archived or forgotten a memory since.
+    """
+    intake = Intake(session, "ingest", dry_run, personal, private, allow_secrets)
+    target = Path(os.path.realpath(session.path(path)))
+    if not (target.is_file() or target.is_dir()):
+        raise NotFound(f"there is no file or folder {session.path(path)}", "check the path")
+    shelf = _Shelf(intake, target)
+    intake.admit(shelf.read(), shelf.cited)
+    if not dry_run:
+        shelf.outside.save()
+    return intake.report("notes")
+
+
+@dataclass(frozen=True)
+class _Project:
+    """The folder whose files are the project's own, and what their names start with in each store."""
+
+    folder: Path
+    prefix: str
+    personal_prefix: str
+
+
+class _Shelf:
+    """The notes at one path."""
+
+    def __init__(self, intake: Intake, target: Path) -> None:
+        self._intake = intake
+        self._session = intake.session
+        self._target = target
+        self._stores = {folders.personal_store(), *(vault.root for vault in intake.vaults)}
+        if any(map(target.is_relative_to, self._stores)):
+            raise Refused(f"{target} is inside a store", "files under its memories/ are memories already")
+        self._project = _project_of(intake)
+        self._vendored = walk.is_foreign(target)
+        self._read: set[str] = set()
+        home = intake.shared.root if intake.shared else folders.personal_store()
+        self.outside = OutsideNames(folders.state("ingested", f"{folders.key(home)}.json"), self._held)
+
+    def read(self) -> Reading:
+        if self._target.is_file():
+            yield from self._parts(self._target)
+            return
+        inside = self._project and self._target.is_relative_to(self._project.folder)
+        found = walk.notes_in(
+            self._target, self._project.folder if self._project and inside else self._target, self._stores
+        )
+        yield from found.left_out
+        if found.ignored:
+            more = ", ..." if len(found.ignored) > _MOST_NAMED else ""
+            self._session.notice(f"skipped what git ignores: {', '.join(found.ignored[:_MOST_NAMED])}{more}")
+        if not found.files:
+            self._session.notice(
+                f"there are no notes in {self._target}; for another tool's data use `cairn import`"
+            )
+        progress = self._session.progress("read")
+        for done, file in enumerate(found.files, 1):
+            name = Path(os.path.relpath(file, self._target)).as_posix()
+            try:
+                yield from (parts := self._parts(file))
+                if not parts:
+                    yield LeftOut(name, "it has no text of its own")
+            except CairnError as error:
+                yield LeftOut(name, f"{error.message.removeprefix(f'{file} ')}; {error.hint}")
+            except OSError as error:
+                yield LeftOut(name, f"it cannot be read: {error.strerror}")
+            if progress:
+                progress(done, len(found.files))
+
+    def cited(self, vault: Vault) -> Iterator[Record]:
+        """The memories of every file that was read, or that was here once and is gone."""
+        gone = self.outside.gone_from(self._target)
+        for name, records in vault.catalog.grouped(notes.cited_files).items():
+            if name in self._read or name in gone:
+                yield from records
+            elif self._has_left_the_project(vault, name):
+                # What a teammate ingested from a folder that git ignores was never in this clone.
+                yield from (record for record in records if record.origin is Origin.USER or self._vendored)
+
+    def _parts(self, file: Path) -> list[Arrival]:
+        text = disk.read_text(file, MAX_FILE_BYTES)
+        if "\0" in text:
+            raise InvalidInput(
+                f"{file} is binary or UTF-16", "save it as UTF-8; for a database use `cairn import`"
+            )
+        note = self._note(file, text)
+        try:
+            parts = list(notes.read(text, note))
+        except InvalidInput as error:
+            raise InvalidInput(f"{file} cannot be read: {error.message}", error.hint) from None
+        self._read |= {note.name, note.personal_name}
+        return parts
+
+    def _note(self, file: Path, text: str) -> notes.Note:
+        private = notes.is_private_index(file)
+        if (project := self._project) and file.is_relative_to(project.folder):
+            path = _slash_path(file, project.folder)
+            own = not self._vendored and find_repository(file.parent) == find_repository(project.folder)
+            prefix = project.prefix if self._intake.shared else project.personal_prefix
+            origin = Origin.USER if own else Origin.EXTERNAL
+            return notes.Note(path, prefix + path, project.personal_prefix + path, origin, private)
+        name = self.outside.prefixed(file, _slash_path(file, self._target.parent), text)
+        return notes.Note(name.partition(":")[2], name, name, Origin.EXTERNAL, private)
+
+    def _has_left_the_project(self, vault: Vault, name: str) -> bool:
+        if not self._project:
+            return False
+        prefix = self._project.prefix if vault is self._intake.shared else self._project.personal_prefix
+        if not name.startswith(prefix) or ":" in name.removeprefix(prefix).partition("/")[0]:
+            return False
+        file = self._project.folder / name.removeprefix(prefix)
+        return file.is_relative_to(self._target) and not os.path.lexists(file)
+
+    def _held(self, name: str) -> str:
+        parts = (
+            r for vault in self._intake.vaults for r in vault.catalog.grouped(notes.cited_files).of(name)
+        )
+        return "\n".join(part.body for part in parts)
+
+
+def _project_of(intake: Intake) -> _Project | None:
+    """A store that is not tracked with the code may serve many repositories, each with its own README.md."""
+    session = intake.session
+    vault = intake.shared or session.project
+    personal_prefix = f"{vault.config.project}:" if vault else ""
+    if vault and vault.repository and not vault.standalone:
+        return _Project(vault.repository.work_tree, "", personal_prefix)
+    if session.checkout:
+        folder = session.checkout.work_tree.resolve()
+        # Only the last segment, which is usually the folder's name too, so adding a remote changes nothing.
+        remote = repos.name_of(folder)
+        prefix = f"{remote.rpartition('/')[2] if '/' in remote else folder.name}:"
+        return _Project(folder, prefix, personal_prefix + prefix)
+    return (
+        _Project(vault.root.parent, "", personal_prefix)
+        if vault and vault.root.name == locate.FOLDER
+        else None
+    )
+
+
+def _slash_path(file: Path, folder: Path) -> str:
+    """The same on every system: macOS decomposes accents in names, and Linux allows any bytes."""
+    return unicodedata.normalize(
+        "NFC", os.fsencode(file.relative_to(folder).as_posix()).decode(errors="replace")
+    )
