@@ -14,7 +14,7 @@ import pytest
 def find_programs():
     """The folder that holds `initdb` and `pg_ctl`. Debian keeps them off the PATH."""
     found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
-    return Path(found).parent if found else None
+    return Path(found).resolve().parent if found else None
 
 
 class Postgres:

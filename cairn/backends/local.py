@@ -54,6 +54,14 @@ def own_folder(path: Path) -> Path:
     return path
 
 
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    """Create a folder and its missing parents, durably."""
+    if not folder.is_dir():
+        make_folder(folder.parent, mode)
+        folder.mkdir(mode, exist_ok=True)
+        disk.sync_folder(folder.parent)
+
+
 class Reentrant:
     """Lets one thread at a time hold a lock between processes, and take it again while it does."""
 

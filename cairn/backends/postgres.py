@@ -68,6 +68,7 @@ class Database:
         self._options = _connection_options(url)
         self._guard = threading.Lock()
         self._idle: list[Connection] = []
+        _open(self._options).close()  # A wrong URL shows now, before the caller has made anything.
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """Run work that is safe to repeat. It is repeated, once, if its connection turns out to be dead."""
@@ -111,13 +112,7 @@ class Database:
                     connection.close()
 
     def _connect(self) -> Connection:
-        try:
-            connection = psycopg.connect(autocommit=True, **self._options)
-        except psycopg.Error as error:
-            raise StorageError(
-                f"cannot connect to PostgreSQL: {_refusal(error)}",
-                "check that the database is running and that its URL is right, then try again",
-            ) from None
+        connection = _open(self._options)
         try:
             connection.execute(f"SET search_path = {self.schema}")
             connection.execute(f"SET lock_timeout = {int(disk.LOCK_SECONDS * 1000)}")
@@ -204,6 +199,16 @@ class _Statements:
 
     def executemany(self, sql: str, rows: Iterable[Sequence[object]], /) -> None:
         self._connection.cursor().executemany(sql.replace("?", "%s"), rows)
+
+
+def _open(options: dict[str, Any]) -> Connection:
+    try:
+        return psycopg.connect(autocommit=True, **options)
+    except psycopg.Error as error:
+        raise StorageError(
+            f"cannot connect to PostgreSQL: {_refusal(error)}",
+            "check that the database is running and that its URL is right, then try again",
+        ) from None
 
 
 def _schema_name(namespace: str) -> str:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from cairn import disk
 from cairn.backends.contract import Write
-from cairn.backends.local import discard, is_folder, own_folder, status_of
+from cairn.backends.local import discard, is_folder, make_folder, own_folder, status_of
 from cairn.backends.tree import Unreadable, has_folders, signature
 from cairn.errors import Conflict
 
@@ -125,7 +125,7 @@ class Staging:
             return True
         if not reachable:
             try:
-                _make_folder(target.parent)
+                make_folder(target.parent)
             except FileExistsError:
                 return False
             folders.add(target.parent)
@@ -162,13 +162,6 @@ def sync_file_system(folder: Path) -> None:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     finally:
         os.close(descriptor)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.parent.is_dir():
-        _make_folder(folder.parent)
-    folder.mkdir(exist_ok=True)
-    disk.sync_folder(folder.parent)
 
 
 def _move(staged: str, target: Path) -> None:

@@ -1,0 +1,1 @@
+"""Snapshots of named bytes, kept in a folder or a bucket. Nothing here knows what a memory is."""

@@ -1,0 +1,162 @@
+"""Looking into backups. None of this needs the store to exist."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from cairn.backups.series import Damaged, Manifest, Series, all_series, in_parallel, time_of
+from cairn.errors import CairnError, InvalidInput
+from cairn.memory import ids
+from cairn.operations.backup import contents, plans, schedule
+from cairn.operations.backup.plans import Plan
+from cairn.results import Listing, listing
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+
+@dataclass(frozen=True)
+class Kept:
+    """One store's snapshots at one destination."""
+
+    destination: str
+    source: str
+    """What `backup restore --source` calls it."""
+    project: str
+    host: str
+    root: str
+    documents: int
+    latest: datetime
+    snapshots: tuple[datetime, ...]
+    error: str
+    """Why the last run from this machine failed, if it did."""
+
+
+@dataclass(frozen=True)
+class Verified:
+    destination: str
+    source: str
+    snapshot: str
+    time: datetime
+    ok: bool
+    problems: tuple[str, ...]
+
+
+def backup_status(session: Session, destination: str = "") -> Listing[Kept]:
+    """Which stores each destination holds, and from when. It works with the store gone."""
+    chosen, found = plans.chosen(session, plans.readable(session), destination), []
+    for plan in chosen:
+        try:
+            kept = [item for series in all_series(plan.open()) if (item := _kept(plan, series))]
+        except CairnError as error:
+            if len(chosen) == 1:
+                raise
+            session.notice(f"{plan.name} could not be read: {error.message}")
+            continue
+        if not kept:
+            session.notice(f"{plan.name} ({plan.location}) holds no snapshot yet; run `cairn backup run`")
+        found += kept
+    return listing(found)
+
+
+def backup_verify(session: Session, destination: str = "") -> Listing[Verified]:
+    """Read every snapshot back and check each byte against its hash. It works with the store gone."""
+    chosen = plans.chosen(session, plans.readable(session), destination)
+    verified = [
+        item for plan in chosen for series in all_series(plan.open()) for item in _verify(plan, series)
+    ]
+    if not verified:
+        session.notice("there is no snapshot to verify; run `cairn backup run`")
+    elif not all(item.ok for item in verified):
+        session.notice("`cairn backup run --full` in the store makes a whole snapshot again")
+    return listing(verified)
+
+
+def holding(session: Session, vault: Vault, memory_id: str) -> list[str]:
+    """Which backups, of any clone of this store, still hold a memory's text. This never raises."""
+    try:
+        readable = plans.readable(session)
+    except CairnError as error:
+        return [f"backups could not be checked: {error.message}"]
+    lines = []
+    for plan in readable:
+        try:
+            for series in all_series(plan.open()):
+                ours = series.name.rpartition("-")[0] == vault.config.project
+                if ours and (held := _snapshots_holding(series, vault, memory_id)):
+                    count = "1 snapshot" if len(held) == 1 else f"{len(held)} snapshots"
+                    latest = f"{time_of(held[-1]):%Y-%m-%dT%H:%M:%SZ}"
+                    lines.append(
+                        f"backup {plan.name}: {count} up to {latest}, in {plan.location}/{series.name}"
+                    )
+        except CairnError as error:
+            lines.append(f"backup {plan.name} could not be checked: {error.message}")
+    return lines
+
+
+def newest_manifest(series: Series) -> Manifest | None:
+    """The latest manifest that can be read."""
+    for snapshot in reversed(series.snapshots()):
+        with suppress(Damaged):
+            return series.manifest(snapshot)
+    return None
+
+
+def _kept(plan: Plan, series: Series) -> Kept | None:
+    manifest = newest_manifest(series)
+    if manifest is None:
+        return None
+    source, times = manifest.source, tuple(map(time_of, series.snapshots()))
+    error = schedule.last_run(Path(source.root), plan).error
+    where = (source.project, source.host, source.root)
+    return Kept(plan.name, series.name, *where, manifest.documents, times[-1], times, error)
+
+
+def _verify(plan: Plan, series: Series) -> list[Verified]:
+    checked: dict[str, str] = {}
+    verified = []
+    for snapshot in series.snapshots():
+        try:
+            chunks = series.manifest(snapshot).chunks
+            new = list(chunks - checked.keys())
+            checked.update(
+                zip(new, in_parallel(lambda name: series.problem("chunks", name), new), strict=True)
+            )
+            problems = tuple(sorted(checked[name] for name in chunks if checked[name]))
+        except Damaged as error:
+            problems = (error.message,)
+        verified.append(Verified(plan.name, series.name, snapshot, time_of(snapshot), not problems, problems))
+    return verified
+
+
+def _snapshots_holding(series: Series, vault: Vault, memory_id: str) -> list[str]:
+    def holds(chunk: tuple[str, str]) -> bool:
+        part, name = chunk
+        has_text = _document_has_text if part == contents.DOCUMENTS else _entry_has_text
+        return any(has_text(vault, memory_id, *item) for item in series.chunk(name))
+
+    chunks = {}
+    for snapshot in series.snapshots():
+        parts, searched = series.manifest(snapshot).parts, (contents.DOCUMENTS, contents.JOURNAL)
+        chunks[snapshot] = {(part, name) for part in searched for name in parts.get(part, ())}
+    distinct = list(set().union(*chunks.values()))
+    guilty = {chunk for chunk, found in zip(distinct, in_parallel(holds, distinct), strict=True) if found}
+    return [snapshot for snapshot in chunks if chunks[snapshot] & guilty]
+
+
+def _document_has_text(vault: Vault, memory_id: str, path: str, data: bytes) -> bool:
+    if memory_id.encode() not in data and ids.derived_id(vault.config.project, path) != memory_id:
+        return False
+    try:
+        record = vault.parse(data, path)
+    except InvalidInput:
+        return True
+    return record.id == memory_id and not record.is_stub
+
+
+def _entry_has_text(vault: Vault, memory_id: str, name: str, data: bytes) -> bool:
+    if not name.startswith(f"{memory_id}@"):
+        return False
+    entry = contents.journal_entry(data)
+    versions = filter(None, (entry.before, entry.after))
+    return any(_document_has_text(vault, memory_id, entry.path, version) for version in versions)

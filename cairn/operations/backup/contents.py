@@ -1,0 +1,119 @@
+"""What a snapshot holds of a store, and the store that it gives back for a chosen time."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass, replace
+from datetime import UTC, datetime
+
+from cairn.backups.chunks import Item
+from cairn.backups.series import Series, time_of
+from cairn.documents import is_document
+from cairn.errors import StorageError
+from cairn.git.standalone import OWN_FILES
+from cairn.vault.journal import Entry, Usage
+from cairn.vault.vault import Vault
+
+DOCUMENTS = "documents"
+JOURNAL = "journal"
+
+
+@dataclass(frozen=True)
+class Contents:
+    time: datetime
+    documents: dict[str, bytes]
+    files: dict[str, bytes]
+    """config.toml and the store's other own files."""
+    journal: list[Entry]
+    """Oldest first."""
+    usage: dict[str, Usage]
+
+    def parts(self) -> dict[str, Iterable[Item]]:
+        return {
+            DOCUMENTS: sorted(self.documents.items()),
+            "files": self.files.items(),
+            JOURNAL: map(_journal_item, self.journal),
+            "usage": (
+                (name, json.dumps(astuple(used)).encode()) for name, used in sorted(self.usage.items())
+            ),
+        }
+
+
+def of_store(vault: Vault) -> Contents:
+    """The store at one moment. Writers wait only while it catches up with what they did during the read."""
+    first = vault.backend.changes(None)
+    with vault.backend.lock():
+        rest, time = vault.backend.changes(first.cursor), datetime.now(UTC)
+    documents = {} if rest.complete else dict(first.written)
+    for path in rest.removed:
+        documents.pop(path, None)
+    documents.update(rest.written)
+    paths = (vault.root / name for name in OWN_FILES)
+    files = {path.name: path.read_bytes() for path in paths if path.is_file() and not path.is_symlink()}
+    return Contents(time, documents, files, vault.journal.entries()[::-1], vault.journal.usage())
+
+
+def of_snapshot(series: Series, snapshot: str) -> Contents:
+    """Read and check all of a snapshot."""
+    manifest = series.manifest(snapshot)
+    try:
+        return Contents(
+            time_of(snapshot),
+            dict(series.part(manifest, DOCUMENTS)),
+            {name: data for name, data in series.part(manifest, "files") if name in OWN_FILES},
+            [journal_entry(data) for _, data in series.part(manifest, JOURNAL)],
+            {name: Usage(*json.loads(data)) for name, data in series.part(manifest, "usage")},
+        )
+    except (ValueError, TypeError, KeyError):
+        raise StorageError(
+            f"Cairn did not write the snapshot {snapshot}", "choose another with --at"
+        ) from None
+
+
+def between(earlier: Contents | None, later: Contents, time: datetime) -> Contents:
+    """The store at a time before the snapshot `later`, whose journal lists Cairn's writes up to then.
+
+    Hand edits and pulls are in no journal. They are as the earlier snapshot has them, if there is one.
+    """
+    start = earlier or later
+    documents = dict(start.documents)
+    # A repository's worktrees share a journal, so it also lists memories that were never in this store.
+    ours = {entry.id for entry in later.journal if entry.path in later.documents or entry.path in documents}
+    writes = [entry for entry in later.journal if entry.id in ours and is_document(entry.path)]
+    if earlier:
+        missed = (entry for entry in writes if earlier.time < _time(entry) <= time)
+        steps = [(entry.path, entry.after) for entry in missed]
+    else:
+        steps = list(_undone([entry for entry in writes if _time(entry) > time]))
+    for path, data in steps:
+        if data is None:
+            documents.pop(path, None)
+        else:
+            documents[path] = data
+    journal = [entry for entry in later.journal if _time(entry) <= time]
+    return replace(start, time=time, documents=documents, journal=journal)
+
+
+def journal_entry(data: bytes) -> Entry:
+    header, _, texts = data.partition(b"\n")
+    fields = json.loads(header)
+    before, after = fields["before"], fields["after"]
+    fields["before"] = None if before is None else texts[:before]
+    fields["after"] = None if after is None else texts[before or 0 :]
+    return Entry(**fields)
+
+
+def _journal_item(entry: Entry) -> Item:
+    """A line of JSON, with a length in place of each text, then the two texts."""
+    header = json.dumps(vars(entry), default=len).encode()
+    return f"{entry.id}@{entry.time}", b"%b\n%b%b" % (header, entry.before or b"", entry.after or b"")
+
+
+def _undone(writes: list[Entry]) -> Iterator[tuple[str, bytes | None]]:
+    """Steps that take these writes back. A forgotten text is gone, so its stub stays."""
+    for entry in reversed(writes):
+        if entry.action != "forget":
+            yield entry.path, entry.before
+
+
+def _time(entry: Entry) -> datetime:
+    return datetime.fromtimestamp(entry.time, UTC)
