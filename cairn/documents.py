@@ -8,7 +8,7 @@ SUFFIXES = (".md", ".mdc", ".markdown")
 # Notes arrive in dot folders too (.cursor/rules, .serena/memories), so only these are passed over.
 FOREIGN_FOLDERS = frozenset({".git", ".obsidian", ".trash"})
 
-_UNSAFE = re.compile(r"[\\\x00-\x1f]|^[A-Za-z]:|(^|/)(\.{0,2}|git~1|\.git[. ]*)(/|$)", re.IGNORECASE)
+_UNSAFE = re.compile(r"[\\\x00-\x1f]|^[A-Za-z]:|(^|/)(\.{0,2}|git~1|\.git[. ]*(:[^/]*)?)(/|$)", re.IGNORECASE)
 
 
 def with_lf(data: bytes) -> bytes:
@@ -22,6 +22,11 @@ def revision_of(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
+def is_safe(path: str) -> bool:
+    """Whether a slash path stays inside its folder, and out of `.git`, on every system."""
+    return not _UNSAFE.search(path)
+
+
 def is_document(path: str) -> bool:
     """Whether a slash path, relative to `memories/`, names a document and stays inside that folder."""
     *folders, name = path.split("/")
@@ -29,5 +34,5 @@ def is_document(path: str) -> bool:
         name.lower().endswith(SUFFIXES)
         and not name.startswith(".")
         and FOREIGN_FOLDERS.isdisjoint(folders)
-        and not _UNSAFE.search(path)
+        and is_safe(path)
     )

@@ -27,7 +27,7 @@ def _method(operation: Callable[Concatenate[Session, P], R]) -> Callable[Concate
 
     @wraps(operation)
     def method(self: "Store", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        session = Session(self.settings)
+        session = Session(replace(self.settings))  # A copy, which reads the user's config afresh.
         with MUTEX:
             try:
                 result = operation(session, *args, **kwargs)
@@ -142,7 +142,7 @@ class Store:
     reindex = _method(ops.indexing.reindex)
     model_fetch = _method(ops.indexing.model_fetch)
 
-    clone = _method(ops.sync.clone)
+    clone = _method(ops.clone.clone)
     sync = _method(ops.sync.sync)
     commit = _method(ops.commit.commit)
     conflicts = _method(ops.conflicts.conflicts)

@@ -13,6 +13,9 @@ from cairn.cli.app import run
 from cairn.vault.vault import close_all
 from tests.support import ROOT, Printed, git, scratch_environment
 
+# Variables that would lead a test out of its scratch home.
+OUTSIDE = ("CAIRN_", "GIT_AUTHOR", "GIT_COMMITTER", "CLAUDE_", "CODEX_", "QWEN_")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -21,7 +24,7 @@ settings.load_profile("seeded")
 def home(tmp_path_factory, monkeypatch):
     """A new home folder. The model is downloaded once for all tests, and no resident starts."""
     home = tmp_path_factory.mktemp("home")
-    for name in [name for name in os.environ if name.startswith(("CAIRN_", "GIT_AUTHOR", "GIT_COMMITTER"))]:
+    for name in [name for name in os.environ if name.startswith(OUTSIDE)]:
         monkeypatch.delenv(name)
     for name, value in scratch_environment(home).items():
         monkeypatch.setenv(name, value)

@@ -47,6 +47,7 @@ def scratch_environment(home):
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_TERMINAL_PROMPT": "0",
         "CAIRN_RESIDENT": "0",
+        "PYTHONDONTWRITEBYTECODE": "",  # Or every process that a test starts compiles Cairn again.
     }
 
 

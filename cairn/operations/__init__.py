@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # `Store` imports each of these only when it is used.
         brief,
         capture,
         check,
+        clone,
         commit,
         conflicts,
         curate,

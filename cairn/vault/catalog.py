@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cairn import __version__, disk
+from cairn.anchors.target import path_of
 from cairn.backends.contract import Backend
 from cairn.documents import revision_of
 from cairn.errors import InvalidInput, StorageError
@@ -218,4 +219,4 @@ def _kind(record: Record) -> tuple[str]:
 
 
 def _anchored_paths(record: Record) -> list[str]:
-    return [anchor.target.partition(":")[0].partition("#")[0] for anchor in record.anchors]
+    return [path_of(anchor.target) for anchor in record.anchors]

@@ -1,4 +1,4 @@
-"""Other memory tools, timed on the same notes. Each is installed outside the project and named by its path."""
+"""Other memory tools, timed on the same notes. Each is installed outside the project."""
 
 import os
 import shutil

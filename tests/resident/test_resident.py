@@ -69,8 +69,9 @@ def test_it_sees_edits_a_flood_and_a_store_that_was_deleted_and_made_again(store
         assert found("zebra") == [f"Zebra {word}"]
     process = client.running()
     os.kill(process, signal.SIGSTOP)
-    for number in range(9000):
-        (note.parent / f"{number % 2}.tmp").write_text("x")
+    flooded = list(note.parent.glob("fact/*.md"))
+    for file in flooded * 80:
+        os.utime(file)
     note.write_text("Zebra after the flood")
     os.kill(process, signal.SIGCONT)
     assert found("zebra") == ["Zebra after the flood"]
