@@ -80,7 +80,7 @@ class Corpus:
         return [found[place] for place in places]
 
     def best(self, scores: Floats, accept: Accept, expected: int) -> Iterator[int]:
-        """Accepted places with a score above zero, best first and then by path. Sorts only as far as is read."""
+        """Accepted places that score above zero, best first, then by path. Sorts only as far as is read."""
         ceiling, count = np.inf, 2 * expected
         while ceiling > 0:
             floor = np.partition(scores, -count)[-count] if count < self.size else 0

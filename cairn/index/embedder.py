@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 REMOTE = ("ollama", "openai")
 PROVIDERS = ("onnx", "sentence-transformers", *REMOTE, "none")
 RETRY_SECONDS = 30.0
+# How long after loading began a query still waits for it. A local model gets time for its download, which
+# would start again if it were cut short.
+LOCAL_PATIENCE, REMOTE_PATIENCE = 20.0, 3.0
 
 _HINT = "correct the [embedder] table of your config, or $CAIRN_EMBEDDER"
 
@@ -84,12 +87,12 @@ class Embedder:
         self._models = models
         self._model: Model | None = None
         self._failure: Unavailable | None = None
-        self._retry_at = 0.0
+        self._began_at = self._retry_at = 0.0
         self._loader: threading.Thread | None = None
         self._starting = threading.Lock()
         # Python aborts if it exits while a thread is inside native code, so exit waits for that step.
         self._native = threading.Lock()
-        atexit.register(self._native.acquire)
+        atexit.register(self._native.acquire, timeout=LOCAL_PATIENCE)
 
     @property
     def failure(self) -> Unavailable | None:
@@ -102,6 +105,7 @@ class Embedder:
             loading = self._loader and self._loader.is_alive()
             if not (self._model or loading or time.monotonic() < self._retry_at):
                 self._loader = threading.Thread(target=self._load, name="cairn-model", daemon=True)
+                self._began_at = time.monotonic()
                 self._loader.start()
 
     def ready(self, seconds: float | None) -> bool:
@@ -110,6 +114,12 @@ class Embedder:
         if self._loader and not self._model:
             self._loader.join(seconds)
         return self._model is not None
+
+    def ready_for_query(self) -> bool:
+        """Like `ready`, but a model that hangs while loading costs one wait, and not one for each query."""
+        self.warm()
+        patience = REMOTE_PATIENCE if self.config.provider in REMOTE else LOCAL_PATIENCE
+        return self.ready(0 if self._failure else max(self._began_at + patience - time.monotonic(), 0))
 
     def fetch(self) -> None:
         """Download and load now, even if that failed a moment ago. Raises `Unavailable`."""

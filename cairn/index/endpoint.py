@@ -1,16 +1,13 @@
 """A model behind Ollama's API or an OpenAI-compatible one."""
 
 import json
-import os
 from collections.abc import Sequence
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
 
 import numpy as np
 
+from cairn.endpoints import post
 from cairn.errors import Unavailable
 from cairn.index.embedder import EmbedderConfig
 from cairn.index.embedding import Embedding
@@ -39,8 +36,11 @@ class Endpoint:
         return self._request([mask(text) or "." for text in texts], SECONDS_A_TEXT * len(texts))
 
     def _request(self, texts: list[str], seconds: float) -> list[Embedding]:
+        payload = {"model": self._config.model, "input": texts}
+        key = self._config.api_key_env
+        reply = post(self._url, payload, api_key_env=key, seconds=seconds, name=self._name, hint=_HINT)
         try:
-            vectors = np.array(self._vectors(json.loads(self._post(texts, seconds))), np.float32)
+            vectors = np.array(self._vectors(json.loads(reply)), np.float32)
         except (ValueError, TypeError, KeyError):
             vectors = np.zeros(0, np.float32)
         if (
@@ -56,21 +56,3 @@ class Endpoint:
         if self._config.provider == "ollama":
             return reply["embeddings"]
         return [item["embedding"] for item in sorted(reply["data"], key=lambda item: item["index"])]
-
-    def _post(self, texts: list[str], seconds: float) -> bytes:
-        body = json.dumps({"model": self._config.model, "input": texts}).encode()
-        request = Request(self._url, body, {"Content-Type": "application/json"})
-        if variable := self._config.api_key_env:
-            if not (key := os.environ.get(variable, "").strip()):
-                raise Unavailable(
-                    "the variable that embedder.api_key_env names is not set", "set it to the API key"
-                )
-            request.add_unredirected_header("Authorization", f"Bearer {key}")
-        try:
-            with urlopen(request, timeout=seconds) as response:
-                return bytes(response.read())
-        except HTTPError as error:
-            raise Unavailable(f"{self._name} answered with status {error.code}", _HINT) from None
-        except (OSError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise Unavailable(f"{self._name} did not answer: {cause}", _HINT) from None

@@ -5,12 +5,13 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from cairn import disk
-from cairn.errors import Busy, StorageError, Unavailable
+from cairn.errors import Busy, Unavailable
 from cairn.index import analyzer, vector_cache
 from cairn.index.embedder import Embedder
 from cairn.index.embedding import Floats
@@ -42,7 +43,8 @@ class Index:
         self._folder = folder / FORMAT
         self._file = self._folder / "snapshot.zip"
         self._whoosh = self._folder / "whoosh"
-        self._vectors = vectors
+        self._mark = self._folder / "wanted"
+        self._settled = False
         self._cache = vector_cache.VectorCache(vectors, embedder.name if embedder else "")
         self._text_of = text_of
         self._stamp = stamp_of(self._file)
@@ -106,50 +108,41 @@ class Index:
         return True
 
     def absorb(self, progress: Progress | None = None) -> None:
-        """Write the delta into Whoosh and a new snapshot. Where the cache cannot be written, it stays as it is."""
+        """Write the delta into Whoosh and a new snapshot. A cache that cannot be written stays as it is."""
         with suppress(OSError), self._locked(LOCK_SECONDS):
             self._absorb(None, progress)
 
     def settle(self) -> None:
-        """Absorb if that is worth its cost to later processes, without waiting for one that is at it.
+        """Absorb, if processes keep starting with a large delta and no other is absorbing it.
 
-        The first search to meet a large delta only leaves a mark: a clone made for one job is never asked again.
+        The first to meet one only leaves a mark, since a clone made for one job is never asked again. Each
+        process decides once: a delta costs time when it is read in, and next to none after that.
         """
+        settled, self._settled = self._settled, True
         loose = max(self.unabsorbed, self.meanings.unpacked if self.meanings else 0)
-        if loose <= max(SMALL_DELTA, len(self.keywords.rows) // 50):
+        if settled or loose <= max(SMALL_DELTA, len(self.keywords.rows) // 50):
             return
-        mark = self._folder / "wanted"
         with suppress(OSError, Busy), self._locked(0):
-            if mark.exists():
+            if self._mark.exists():
                 self._absorb(MOST_ABSORBED_BY_A_SEARCH, None)
-                if not self.unabsorbed:
-                    mark.unlink()
             else:
-                mark.touch()
+                self._mark.touch()
 
     def purge(self, texts: Iterable[str]) -> None:
-        """Clear every trace of texts that are no longer live, from memory and from every cache file."""
+        """Clear texts that are no longer live from memory and every cache file, or raise `OSError`."""
         keys = {vector_cache.key_of(passage) for text in texts for passage in passages(text)}
-        self._cache.drop_unwritten(keys)
-        self._cache.close()
-        vector_cache.erase(self._vectors, keys)
+        analyzer.clear_memo()
+        self._cache.erase(keys)
         try:
             with self._locked(LOCK_SECONDS):
                 self.reload()
                 # Whoosh keeps a deleted document's terms until it merges, so it is left to be built again.
                 self._delete_files()
-                documents = self.keywords.absorbed()
-                self._publish(
-                    Documents(documents.paths, documents.revisions, documents.lengths, documents.postings)
-                )
-        except OSError as error:
+                self._publish(replace(self.keywords.absorbed(), seal=""))
+        except OSError:
             self._rebase(self._snapshot(self.keywords.absorbed()))
             if self._file.exists() or self._whoosh.exists():
-                raise StorageError(
-                    f"the index in {self._folder} cannot be cleared: {error.strerror}", "delete that folder"
-                ) from None
-        finally:
-            analyzer.clear_memo()
+                raise
 
     def vectors(self, paths: Sequence[str]) -> Floats:
         """A unit vector for each document; zeros for one that has none."""
@@ -211,6 +204,8 @@ class Index:
         elif self._stamp == stamp_of(self._file) and not (self.meanings and self.meanings.unpacked):
             return
         self._publish(documents)
+        if not self.unabsorbed:
+            self._mark.unlink(missing_ok=True)
 
     def _invert(self, most: int | None, progress: Progress | None) -> Documents:
         from cairn.index import inverted

@@ -1,4 +1,4 @@
-"""The inverted index, in Whoosh. One writer at a time uses it; searches read the postings exported from it."""
+"""The inverted index, in Whoosh. Only its one writer opens it: searches read the exported postings."""
 
 import shutil
 import warnings
@@ -15,7 +15,7 @@ from cairn.index.snapshot import Postings
 with warnings.catch_warnings():
     # Whoosh 2.7.4 predates the warnings that Python gives as it compiles it.
     warnings.simplefilter("ignore")
-    from whoosh import analysis, fields, formats, index, reading, writing  # noqa: F401
+    from whoosh import analysis, fields, formats, index
     from whoosh.codec.whoosh3 import W3Codec
 
 # Postings are only ever read whole, so Whoosh's small compressed blocks would be time spent for nothing.

@@ -109,11 +109,6 @@ class Meanings:
         """One unit vector for all of a row; zeros if it has none."""
         return unit(self._matrix[self._span(row)].sum(axis=0))
 
-    def keys(self, rows: Iterable[int]) -> set[bytes]:
-        """What the passages of some rows are cached under."""
-        spans = map(self._span, rows)
-        return {self._key(at) for span in spans for at in range(span.start, span.stop)}
-
     def packed(self, rows: Ints) -> Passages:
         """The passages of some rows, in that order, for a snapshot."""
         sizes = self._sizes.array[rows]

@@ -10,11 +10,11 @@ import numpy as np
 from cairn.errors import Unavailable
 from cairn.index import analyzer
 from cairn.index.corpus import Accept, Corpus, Term
-from cairn.index.embedder import REMOTE
 from cairn.index.embedding import Embedding, Flags, Floats
 from cairn.index.index import Index
 from cairn.index.meanings import Meanings
-from cairn.index.passages import KEYWORDS_ONLY, best_passage, passages
+from cairn.index.passages import KEYWORDS_ONLY, passages
+from cairn.index.snippet import best_passage
 from cairn.index.token_match import token_match
 from cairn.index.vector_cache import key_of
 
@@ -30,7 +30,7 @@ SIMILAR_OVERLAP = 0.5
 
 @dataclass(frozen=True)
 class Ranked:
-    """A hit: `parts` add up to `score`, which is within 0 and 1, and `terms` are the query's words that it has."""
+    """A hit. `parts` add up to `score`, within 0 and 1, and `terms` are the query's words that it has."""
 
     index: int
     path: str
@@ -51,7 +51,7 @@ class Ranking:
 def search(indexes: Sequence[Index], query: str, accept: Accept, limit: int, *, wait: float) -> Ranking:
     """The best `limit` documents (0: all that match) that `accept(index position, path)` lets through.
 
-    It first spends up to `wait` seconds on missing vectors. With no wait, it does not wait for the model either.
+    It first spends up to `wait` seconds on missing vectors. With none, it never waits for the model either.
     """
     if not query.strip() or not any(index.keywords.rows for index in indexes):
         return Ranking([], "")
@@ -69,13 +69,14 @@ def similar(indexes: Sequence[Index], text: str, accept: Accept, limit: int, *, 
     if not any(index.keywords.rows for index in indexes):
         return []
     opening = passages(text)[0]
+    key = key_of(opening)
     try:
         meanings = _catch_up(indexes, wait)
-        vector = meanings.vectors_of({key_of(opening): opening})[key_of(opening)] if meanings else None
-        cosines = Corpus(indexes).cosines(vector)
+        corpus = Corpus(indexes)
+        cosines = corpus.cosines(meanings.vectors_of({key: opening})[key] if meanings else None)
     except Unavailable:
-        cosines = Corpus(indexes).cosines(None)
-    corpus = Corpus(indexes)
+        corpus = Corpus(indexes)
+        cosines = corpus.cosines(None)
     parts = {"meaning": np.where(cosines >= SIMILAR_COSINE, np.minimum(cosines, 1), 0)}
     if (unembedded := corpus.live & np.isinf(cosines)).any():
         overlap = _overlap(corpus, text.rsplit(KEYWORDS_ONLY, 1)[0])
@@ -85,11 +86,9 @@ def similar(indexes: Sequence[Index], text: str, accept: Accept, limit: int, *, 
 
 
 def _catch_up(indexes: Sequence[Index], wait: float) -> Meanings | None:
-    """Spend the time allowed on the caches. Returns vectors whose model is loaded, or raises `Unavailable`."""
+    """Spend the time allowed on the caches. Raises `Unavailable` if there is a model and it is not loaded."""
     embedder = next((index.embedder for index in indexes if index.embedder), None)
-    # A download that is cut short starts again, so whoever can wait at all waits for a local model.
-    patient = wait and embedder and embedder.config.provider not in REMOTE
-    ready = embedder is None or embedder.ready(None if patient else wait)
+    ready = embedder is None or (embedder.ready_for_query() if wait else embedder.ready(0))
     deadline = time.monotonic() + wait
     for index in indexes if wait else ():
         if ready:
@@ -97,7 +96,9 @@ def _catch_up(indexes: Sequence[Index], wait: float) -> Meanings | None:
         if time.monotonic() < deadline:
             index.settle()
     if embedder and not ready:
-        raise embedder.failure or Unavailable("the embedding model is still loading", "ask again in a moment")
+        raise embedder.failure or Unavailable(
+            "the embedding model is still loading", "`cairn model fetch` waits for it"
+        )
     return next((index.meanings for index in indexes if index.meanings), None)
 
 
@@ -145,7 +146,7 @@ def _rank(
 
 
 def _holds_all(corpus: Corpus, terms: Mapping[str, Term]) -> Flags:
-    """Which places hold every term. An identifier that is nowhere whole, such as half a path, counts by its parts."""
+    """Which places hold every term. An identifier that is nowhere whole counts by its parts."""
     needed = [found for term, found in terms.items() if len(found.places) or not analyzer.is_compound(term)]
     if not needed:
         return np.zeros(corpus.size, np.bool_)

@@ -14,7 +14,7 @@ MOST_TOKENS = 48
 def token_match(
     query: str, embedding: Embedding, idf: Mapping[str, float], passages: Sequence[bytes]
 ) -> Floats:
-    """For each passage's token signs, the mean best agreement of the query's tokens, rare words counting most."""
+    """For each passage's token signs, how well they answer the query's tokens, rare words counting most."""
     weights = _weights(query, embedding.starts, idf)
     chosen = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), MOST_TOKENS)]
     width = embedding.signs.shape[1]

@@ -3,12 +3,11 @@
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from cairn.errors import StorageError
 from cairn.index.embedding import Embedding, Floats, pack, unpack
 
 KEY_BYTES = 16
@@ -25,8 +24,7 @@ def key_of(passage: str) -> bytes:
 
 
 class VectorCache:
-    """Never fails and never gives a wrong answer: what is damaged is missing, and what cannot be written is
-    kept in memory."""
+    """What is damaged reads as missing, and what cannot be written is kept in memory."""
 
     def __init__(self, folder: Path, embedder: str) -> None:
         self._file = folder / f"v1-{key_of(embedder).hex()}.sqlite"
@@ -58,10 +56,14 @@ class VectorCache:
             self._connection.close()
             self._connection = None
 
-    def drop_unwritten(self, keys: Iterable[bytes]) -> None:
-        """Remove passages from memory, as `erase` does from disk."""
+    def erase(self, keys: Collection[bytes]) -> None:
+        """Overwrite what any embedder made of these passages, or raise `OSError`."""
+        self.close()
         for key in keys:
             self._unwritten.pop(key, None)
+        for file in self._file.parent.glob("*.sqlite"):
+            if not _overwrite(file, keys):
+                _delete(file)
 
     def _read(self, column: _Column, keys: Collection[bytes]) -> dict[bytes, bytes]:
         found = {key: self._unwritten[key][column] for key in keys if key in self._unwritten}
@@ -103,24 +105,17 @@ class VectorCache:
                     _delete(self._file)
 
 
-def erase(folder: Path, keys: Collection[bytes]) -> None:
-    """Overwrite what any embedder made of these passages."""
-    for file in folder.glob("*.sqlite"):
-        try:
-            with closing(_open(file)) as connection:
-                connection.execute("PRAGMA busy_timeout = 30000")
-                with connection:
-                    connection.executemany("DELETE FROM passages WHERE key = ?", [(key,) for key in keys])
-                blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        except (sqlite3.Error, UnicodeDecodeError):
-            blocked = True
-        if blocked:
-            try:
-                _delete(file)
-            except OSError as error:
-                raise StorageError(
-                    f"{file} cannot be cleared: {error.strerror}", "delete that file"
-                ) from None
+def _overwrite(file: Path, keys: Collection[bytes]) -> bool:
+    """Delete passages so that neither the file nor its log has their bytes. False if that cannot be done."""
+    try:
+        with closing(_open(file)) as connection:
+            connection.execute("PRAGMA busy_timeout = 30000")
+            with connection:
+                connection.executemany("DELETE FROM passages WHERE key = ?", [(key,) for key in keys])
+            blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    except (sqlite3.Error, UnicodeDecodeError):
+        return False
+    return not blocked
 
 
 def _open(file: Path) -> sqlite3.Connection:
