@@ -1,0 +1,192 @@
+"""What people and agents said in a Claude Code, Codex or Qwen Code transcript.
+
+The formats are not stable, so each line is judged by its own shape and unknown ones are passed over.
+Tool calls and their output, thinking, and text that a host or Cairn injected never leave this module.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from cairn import disk
+from cairn.cards import PREFACE
+from cairn.errors import InvalidInput, NotFound
+from cairn.memory import schema, secrets
+
+MAX_LINE = 16_000_000
+
+_NOT_SPOKEN = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "toolUseResult")
+# Hosts wrap what they add in tags such as <system-reminder>. HTML's own names have no dash or underscore.
+_HOST_TAG = re.compile(
+    r"^[ \t]*<([a-z]+(?:[-_ ][a-z]+)+|skill)(?: [^<>\n]{0,200})?>|<(system-reminder)>", re.M
+)
+_HOST_TEXT = (
+    "[Request interrupted",
+    "# AGENTS.md instructions",
+    "Caveat: The messages below",
+    "Stop hook feedback:",
+    "This session is being continued",
+)
+_AFTER_IDE_CONTEXT = "## My request for Codex:"
+_RECORD_START = re.compile(rb'\{"(?:parentUuid|uuid|type|timestamp)"')
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Something said, with secrets masked. One that only marks the end of a turn has no text."""
+
+    role: Role
+    text: str
+    time: float | None = None
+    turn: str = ""
+    ends_turn: bool = False
+
+
+@dataclass
+class Reading:
+    messages: list[Message] = field(default_factory=list)
+    end: int = 0
+    """Where to read on from. A last line that is still being written lies after it."""
+    damaged: int = 0
+    """Lines that are not JSON."""
+
+
+def read(path: Path, start: int = 0) -> Reading:
+    """The messages from a byte offset on. A line that the offset cuts is passed over."""
+    if not path.is_file():
+        raise NotFound(f"{path} is not a file", "name a host's .jsonl transcript")
+    with path.open("rb") as file:
+        if start:
+            file.seek(start - 1)
+            _line(file)
+        reading = Reading(end=file.tell())
+        while line := _line(file):
+            record = parse(line)
+            if record is None and not line.endswith(b"\n"):
+                break
+            reading.end = file.tell()
+            reading.damaged += record is None and not line.isspace()
+            if record and (message := _message(record)) and not _echoes(message, reading.messages):
+                reading.messages.append(message)
+    return reading
+
+
+def parse(line: bytes) -> dict[str, Any] | None:
+    """A line's record. A host that resumes after a crash appends the next one to the line it tore."""
+    for start in _starts(line):
+        with suppress(InvalidInput, ValueError, RecursionError):
+            if isinstance(record := json.loads(disk.decode(line[start:], "the line")), dict):
+                return record
+    return None
+
+
+def unfinished(messages: list[Message]) -> list[Message]:
+    """The user's requests whose turn never came to an end."""
+    waiting: list[Message] = []
+    last = None
+    for message in messages:
+        if message.role is Role.USER:
+            waiting.append(last := message)
+        elif message.ends_turn:
+            waiting = [
+                request
+                for request in waiting
+                if (request.turn != message.turn if request.turn and message.turn else request is not last)
+            ]
+    return waiting
+
+
+def _starts(line: bytes) -> Iterator[int]:
+    yield 0
+    yield from (match.start() for match in islice(_RECORD_START.finditer(line, 1), 8))
+
+
+def _line(file: BinaryIO) -> bytes:
+    """The next line, or only the end of one too long to be anything a person said."""
+    line = file.readline(MAX_LINE)
+    while len(line) == MAX_LINE and not line.endswith(b"\n"):
+        line = b"-" + file.readline(MAX_LINE - 1)
+    return line
+
+
+def _echoes(message: Message, earlier: list[Message]) -> bool:
+    """Codex writes each message twice, as an event and as a response item."""
+    said = [(other.role, other.text, other.ends_turn) for other in earlier[-1:]]
+    return bool(message.text) and said == [(message.role, message.text, message.ends_turn)]
+
+
+def _message(record: dict[str, Any]) -> Message | None:
+    if any(record.get(flag) for flag in _NOT_SPOKEN):
+        return None
+    content: object
+    turn, ends = "", False
+    match record:
+        case {"type": "user" | "assistant" as role, "message": {"content": content} as message}:
+            ends = message.get("stop_reason") == "end_turn"
+        case {"type": "system", "subtype": "turn_duration" | "stop_hook_summary"}:
+            role, content, ends = "assistant", "", True
+        case {"type": "user" | "assistant" as role, "message": {"parts": list(parts)}}:
+            if record.get("subtype") not in (None, "", "mid_turn_user_message"):
+                return None
+            content = parts
+            calls = any(isinstance(part, dict) and "functionCall" in part for part in parts)
+            ends = role == "assistant" and not calls and any(_texts(parts))
+        case {"type": "event_msg", "payload": {"type": "user_message", "message": content} as payload}:
+            role, turn = "user", payload.get("turn_id")
+        case {"type": "event_msg", "payload": {"type": "agent_message", "message": content}}:
+            role = "assistant"
+        case {"type": "event_msg", "payload": {"type": "task_complete" | "turn_complete"} as payload}:
+            role, content, turn, ends = "assistant", "", payload.get("turn_id"), True
+        case {"type": "response_item", "payload": {"role": "user" | "assistant" as role} as payload}:
+            content, details = (
+                payload.get("content"),
+                payload.get("internal_chat_message_metadata_passthrough"),
+            )
+            turn = details.get("turn_id", "") if isinstance(details, dict) else ""
+        case _:
+            return None
+    text = "\n\n".join(filter(None, map(_spoken, _texts(content))))
+    if not (text or (ends and role == "assistant")):
+        return None
+    return Message(Role(role), secrets.mask(text), _time(record), str(turn or ""), ends)
+
+
+def _texts(content: object) -> Iterator[str]:
+    for block in content if isinstance(content, list) else [content]:
+        match block:
+            case str(text):
+                yield text
+            case {"text": str(text)} if not block.get("thought"):
+                if block.get("type", "text") in ("text", "input_text", "output_text"):
+                    yield text
+
+
+def _spoken(text: str) -> str:
+    """A block of text without what the host or Cairn put into it."""
+    kept, position = [], 0
+    while tag := _HOST_TAG.search(text, position):
+        kept.append(text[position : tag.start()])
+        closing = f"</{tag[1] or tag[2]}>"
+        found = text.find(closing, tag.end())
+        position = found + len(closing) if found >= 0 else len(text)
+    text = "".join([*kept, text[position:]]).rpartition(_AFTER_IDE_CONTEXT)[2].partition(PREFACE)[0].strip()
+    # JSON can spell half a surrogate pair or a NUL, and a memory can hold neither.
+    text = text.encode(errors="replace").decode().replace("\0", "").replace("\r\n", "\n")
+    return "" if text.startswith(_HOST_TEXT) else text
+
+
+def _time(record: dict[str, Any]) -> float | None:
+    with suppress(ValueError):
+        return schema.moment(record.get("timestamp"), 0).timestamp()
+    return None
