@@ -30,12 +30,7 @@ def resume(session: Session) -> Pause:
 
 
 def is_paused(session: Session) -> bool:
-    return paused_since(session, math.inf)
-
-
-def paused_since(session: Session, moment: float) -> bool:
-    """Whether the project was paused at any time from `moment` on."""
-    return any(end >= moment for _, end in pauses(session))
+    return any(end == math.inf for _, end in pauses(session))
 
 
 def pauses(session: Session) -> list[Span]:

@@ -1,0 +1,117 @@
+"""What a host says to a hook, read from any host's spelling, and the form in which it takes an answer.
+
+The host is told from the payload and not from a flag, because Cursor and VS Code also run Claude's hooks.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MOST_FILES = 20
+
+_EVENT_NAMES = {
+    "session-start": "SessionStart",
+    "prompt": "UserPromptSubmit",
+    "pre-tool": "PreToolUse",
+    "post-tool": "PostToolUse",
+}
+_PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "target_file")
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+_SHELL_WORD = re.compile(r"""'([^'\n]*)'|"([^"\n]*)"|([^\s;&|<>()'"]+)""")
+_SHELL_TOOL = re.compile("bash|shell|terminal|exec", re.IGNORECASE)
+_READING_TOOL = re.compile("read|view|open|grep|glob|search|list", re.IGNORECASE)
+_LONGEST_COMMAND = 4_000
+
+
+@dataclass(frozen=True)
+class Payload:
+    values: Mapping[str, Any]
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Payload":
+        """No input at all is an empty payload. Raises `ValueError` for anything else but a JSON object."""
+        values = json.loads(data) if data.strip() else {}
+        if not isinstance(values, dict):
+            raise ValueError("the payload is not a JSON object")
+        return cls(values)
+
+    def text(self, *keys: str) -> str:
+        return next((value for key in keys if isinstance(value := self.values.get(key), str) and value), "")
+
+    @property
+    def session_id(self) -> str:
+        return self.text("conversation_id", "session_id", "sessionId")
+
+    @property
+    def transcript(self) -> str:
+        return self.text("transcript_path", "transcriptPath")
+
+    @property
+    def conversation(self) -> str:
+        """Names one context window. A subagent has its parent's session id, but not its context."""
+        session = self.session_id or self.transcript
+        return session and f"{session} {self.text('agent_id')}"
+
+    @property
+    def cwd(self) -> Path:
+        roots = self.values.get("workspace_roots")
+        named = [self.text("cwd"), *(roots if isinstance(roots, list) else ())]
+        return Path(next((it for it in named if isinstance(it, str) and os.path.isdir(it)), ".")).resolve()
+
+    @property
+    def may_edit(self) -> bool:
+        return not _READING_TOOL.search(self._tool)
+
+    @property
+    def files(self) -> list[str]:
+        """The files that a tool call names: in its arguments, in a patch, or in a shell command."""
+        named = (os.path.join(self.cwd, name) for name in self._named() if name and "\0" not in name)
+        return [path for path in dict.fromkeys(named) if not os.path.isdir(path)][:MOST_FILES]
+
+    def hears(self, event: str) -> bool:
+        """Whether this host passes on what a hook says at this event."""
+        if self._is_cursor:
+            return event in ("session-start", "post-tool")
+        if "hookEventName" in self.values and event == "prompt":  # VS Code
+            return False
+        return event in _EVENT_NAMES and self._event_name != "BeforeTool"  # Gemini
+
+    def reply(self, event: str, context: str) -> str:
+        if self._is_cursor:
+            return json.dumps({"additional_context": context})
+        name = self._event_name or _EVENT_NAMES[event]
+        return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
+
+    @property
+    def _event_name(self) -> str:
+        return self.text("hook_event_name", "hookEventName")
+
+    @property
+    def _is_cursor(self) -> bool:
+        return "cursor_version" in self.values or "conversation_id" in self.values
+
+    @property
+    def _tool(self) -> str:
+        return self.text("tool_name", "toolName")
+
+    def _named(self) -> Iterator[str]:
+        given = self.values.get("tool_input") or self.values.get("toolInput")
+        arguments = given if isinstance(given, dict) else {"command": given}
+        lists = [it for key in ("files", "replacements") if isinstance(it := arguments.get(key), list)]
+        for item in [arguments, *(item for items in lists for item in items)]:
+            yield (
+                item
+                if isinstance(item, str)
+                else Payload(item if isinstance(item, dict) else {}).text(*_PATH_KEYS)
+            )
+        command = arguments.get("command") or Payload(arguments).text("cmd", "input", "patch", "patchText")
+        command = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+        if patched := _PATCHED.findall(command):
+            yield from patched
+        elif _SHELL_TOOL.search(self._tool):
+            words, cwd = map("".join, _SHELL_WORD.findall(command[:_LONGEST_COMMAND])), self.cwd
+            yield from (word for word in words if os.path.isfile(os.path.join(cwd, word)))

@@ -1,0 +1,87 @@
+"""The files that a setup will change. All are worked out first, so one that cannot be read stops them all."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from cairn import disk
+from cairn.errors import ConfigError, Refused
+
+MARK = "Written by `cairn setup`. Delete this line to keep your own changes."
+
+_MAX_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    action: str
+    """`created`, `updated` or `removed`."""
+
+
+class Plan:
+    def __init__(self, project: Path | None) -> None:
+        """With a `project`, no path may lead outside it. Links in the user's own home are followed."""
+        self.notices: list[str] = []
+        self._project = project
+        self._before: dict[Path, str | None] = {}
+        self._after: dict[Path, str | None] = {}
+
+    def read(self, path: Path) -> str | None:
+        """A file as the plan would leave it."""
+        real = self._real(path)
+        if real not in self._after:
+            self._before[real] = disk.read_text(real, _MAX_BYTES) if real.exists() else None
+            self._after[real] = self._before[real]
+        return self._after[real]
+
+    def edit(self, path: Path, change: Callable[[str], str], blank: str) -> None:
+        """Change a config file, which reads as `blank` if it is missing, and goes if it is left so."""
+        text = self.read(path) or ""
+        text = text if text.strip() else blank
+        try:
+            changed = change(text)
+        except (ValueError, RecursionError) as error:
+            hint = "correct it and run this again; no file was changed"
+            raise ConfigError(f"{path} cannot be understood: {error}", hint) from None
+        if changed != text:
+            emptied = "".join(changed.split()) == "".join(blank.split()) and not path.is_symlink()
+            self._after[self._real(path)] = None if emptied else changed
+
+    def own(self, path: Path, text: str | None) -> None:
+        """Write or remove (None) a file that is wholly Cairn's, as `MARK` in it says."""
+        present = self.read(path)
+        if present is None or MARK in present:
+            self._after[self._real(path)] = text
+        elif text is not None:
+            self.notices.append(f"{path} was left alone: `cairn setup` did not write it")
+
+    def changes(self) -> list[Change]:
+        return [
+            Change(
+                path, "removed" if text is None else "created" if self._before[path] is None else "updated"
+            )
+            for path, text in self._after.items()
+            if text != self._before[path]
+        ]
+
+    def apply(self) -> None:
+        for path in (change.path for change in self.changes()):
+            if (text := self._after[path]) is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                disk.rewrite(path, text)
+                continue
+            path.unlink()
+            with suppress(OSError):  # It stops at the first folder that holds anything else.
+                for folder in takewhile(lambda it: it not in (self._project, Path.home()), path.parents):
+                    folder.rmdir()
+
+    def _real(self, path: Path) -> Path:
+        real = path.resolve()
+        if self._project and not (
+            real.is_relative_to(self._project) and ".git" not in real.relative_to(self._project).parts
+        ):
+            raise Refused(f"{path} links to a file outside the project", "replace the link, or use --user")
+        return real

@@ -1,0 +1,44 @@
+"""Trying the command that a setup configured, as a host would start it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from cairn import __version__
+from cairn.errors import Unavailable
+
+_SECONDS = 30.0
+_HINT = "put Cairn on the PATH that your host starts with, as `uv tool install cairn-git` does"
+_CLIENT = {"name": "cairn setup", "version": __version__}
+_OPENING = (
+    {
+        "id": 1,
+        "method": "initialize",
+        "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": _CLIENT},
+    },
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/list"},
+)
+
+
+def listed_tools(program: str, folder: Path) -> list[str]:
+    """The tools that `program mcp` offers in a folder. Raises `Unavailable` if it does not answer."""
+    found = shutil.which(program)
+    if not found:
+        raise Unavailable(f"`{program}` is not on PATH", _HINT)
+    try:
+        done = subprocess.run(
+            [found, "mcp"],
+            input="".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in _OPENING).encode(),
+            capture_output=True,
+            cwd=folder,
+            env=os.environ | {"CAIRN_RESIDENT": "0"},
+            timeout=_SECONDS,
+        )
+        return [tool["name"] for tool in json.loads(done.stdout.splitlines()[-1])["result"]["tools"]]
+    except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
+        raise Unavailable(
+            f"`{found} mcp` did not list its tools, and may be another program", _HINT
+        ) from None

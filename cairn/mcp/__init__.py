@@ -1,0 +1,1 @@
+"""Cairn as MCP tools: their table, how a call is answered, and the server that carries both."""
