@@ -18,6 +18,10 @@ def main() -> int:
         from cairn.hosts import entry
 
         return entry.main(arguments[1:])
+    if arguments == ["mcp"]:
+        from cairn.mcp.stdio import serve
+
+        return serve()
     request = client.new_request()
     try:
         if is_warm(arguments):

@@ -1,5 +1,6 @@
 """File primitives that the rest of Cairn shares: whole-file replacement, locks and text input."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +46,14 @@ def replace(path: Path, data: bytes, *, durable: bool = True, mode: int = 0o666)
     """Put `data` at `path` atomically."""
     with replacing(path, durable=durable, mode=mode) as file:
         file.write(data)
+
+
+def rewrite(path: Path, text: str) -> None:
+    """Put text in a file that is the user's, keeping its line ends, byte order mark and mode."""
+    before = path.read_bytes() if path.exists() else b""
+    data = text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
+    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
+    replace(path, mark + data, mode=path.stat().st_mode & 0o777 if path.exists() else 0o666)
 
 
 @contextmanager

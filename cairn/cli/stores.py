@@ -54,6 +54,7 @@ def _standing(status: "Standing") -> str:
             or "none",
             "uncommitted": status.uncommitted,
             "attached": [f"{name} ({path})" for name, path in status.attached.items()],
+            "hooks": "paused; `cairn resume` restarts them" if status.paused else "",
             "resident": f"running as process {status.resident}" if status.resident else "not running",
         }
     )

@@ -1,8 +1,6 @@
 """The snippet in AGENTS.md that tells agents about the store."""
 
-import codecs
 import re
-import stat
 from pathlib import Path
 
 from cairn import disk
@@ -34,7 +32,7 @@ def install(session: Session, root: Path) -> tuple[Path, ...]:
         updates[claude] = _appended(_read(claude), "@AGENTS.md")
     changed = tuple(path for path, text in updates.items() if text != _read(path))
     for path in changed:
-        _write(path, updates[path])
+        disk.rewrite(path, updates[path])
     return changed
 
 
@@ -53,11 +51,3 @@ def _read(path: Path) -> str:
 
 def _appended(text: str, addition: str) -> str:
     return f"{text.rstrip()}\n\n{addition}\n".lstrip("\n")
-
-
-def _write(path: Path, text: str) -> None:
-    """Replace a file, keeping its line ends, byte order mark and mode."""
-    before = path.read_bytes() if path.exists() else b""
-    data = text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
-    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
-    disk.replace(path, mark + data, mode=stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666)

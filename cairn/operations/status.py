@@ -11,6 +11,7 @@ from cairn.git.objects import Objects
 from cairn.git.program import ask
 from cairn.index.embedder import describe
 from cairn.memory.record import Status
+from cairn.operations.pause import is_paused
 from cairn.operations.stores import placement
 from cairn.results import Result
 from cairn.vault.session import Session
@@ -30,6 +31,7 @@ class Standing(Result):
     """Memories by status, and the files that are held back."""
     uncommitted: int
     attached: Mapping[str, Path]
+    paused: bool
     resident: int | None = None
     """The process id of the resident, as the command line reports it."""
 
@@ -50,6 +52,7 @@ def status(session: Session) -> Standing:
         counts={kind.value: statuses[kind] for kind in Status} | {"held_back": len(vault.catalog.held_back)},
         uncommitted=_uncommitted(session, vault),
         attached=session.attached,
+        paused=is_paused(session),
     )
 
 
