@@ -45,6 +45,11 @@ class Corpus:
         position = bisect_right(self._starts, place) - 1
         return position, self._indexes[position].keywords.paths[place - self._starts[position]]
 
+    def text(self, place: int) -> str:
+        """The text of the document at a place."""
+        position, path = self.locate(place)
+        return self._indexes[position].text_of(path)
+
     def term(self, term: str) -> Term:
         """A term's postings in all the indexes."""
         found = [index.keywords.postings(term) for index in self._indexes]

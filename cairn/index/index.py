@@ -46,7 +46,7 @@ class Index:
         self._mark = self._folder / "wanted"
         self._settled = False
         self._cache = vector_cache.VectorCache(vectors, embedder.name if embedder else "")
-        self._text_of = text_of
+        self.text_of = text_of
         self._stamp = stamp_of(self._file)
         self._adopt(Snapshot.read(self._file))
 
@@ -170,13 +170,13 @@ class Index:
         return rows
 
     def _terms_of(self, path: str) -> list[str]:
-        return analyzer.terms(self._text_of(path))
+        return analyzer.terms(self.text_of(path))
 
     def _adopt(self, snapshot: Snapshot) -> None:
         self.keywords = Keywords(snapshot.documents)
         self.meanings = None
         if self.embedder:
-            paths, text_of = self.keywords.paths, self._text_of
+            paths, text_of = self.keywords.paths, self.text_of
             self.meanings = Meanings(
                 self.embedder, self._cache, lambda row: text_of(paths[row]), len(paths), snapshot.passages
             )

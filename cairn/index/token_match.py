@@ -18,7 +18,7 @@ def token_match(
     weights = _weights(query, embedding.starts, idf)
     chosen = np.argsort(-weights, kind="stable")[: min(np.count_nonzero(weights), MOST_TOKENS)]
     width = embedding.signs.shape[1]
-    if not len(chosen):
+    if not (len(chosen) and passages):
         return np.zeros(len(passages), np.float32)
     filled = [signs or bytes(width) for signs in passages]
     starts = np.cumsum([0, *(len(signs) // width for signs in filled[:-1])])

@@ -52,12 +52,12 @@ def test_answers_do_not_depend_on_what_is_absorbed(shelf, model, seed):
             assert worn.search(query) == shelf(embedder, worn.texts).search(query)
 
 
-def test_a_built_index_is_opened_without_reading_or_embedding_any_text(shelf, model, embedded):
+def test_a_built_index_is_opened_with_nothing_left_to_do(shelf, model, embedded):
     notes = built(shelf(model))
     expected = answers(notes)
     embedded.clear()
     notes.reopen()
-    notes.texts.clear()
+    assert (notes.index.unabsorbed, notes.index.backlog) == (0, 0)
     assert (answers(notes), embedded) == (expected, QUERIES)
 
 

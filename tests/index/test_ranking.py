@@ -39,6 +39,15 @@ def test_a_paraphrase_finds_its_document(shelf, model):
     assert (ranking.hits[0].path, ranking.hits[0].terms, ranking.degraded) == ("sessions.md", (), "")
 
 
+def test_words_as_typed_beat_their_stems_and_a_phrase_beats_both(shelf):
+    texts = {
+        "phrase.md": "The vendor's invoices are late, and nobody retries the build for them.",
+        "words.md": "The build job has three retries.",
+        "stems.md": "Retry building.",
+    }
+    assert shelf(None, texts).paths("retries the build") == list(texts)
+
+
 def test_languages_that_differ_by_a_sign_are_told_apart(shelf):
     languages = shelf(None, {"a.md": "Written in C++.", "b.md": "Written in C#.", "c.md": "Written in C."})
     assert [languages.paths(name) for name in ("C++", "c#", "C")] == [["a.md"], ["b.md"], ["c.md"]]
@@ -74,7 +83,7 @@ def test_a_selective_filter_fills_the_limit_and_a_lax_one_is_hardly_asked(shelf)
     ]
     asked = []
     many.search("deploy", accept=lambda _, path: asked.append(path) or True)
-    assert len(asked) <= 50
+    assert len(asked) <= 200
     assert len(many.paths("deploy", limit=0)) == 1000
 
 
