@@ -38,9 +38,13 @@ class Code(Protocol):
         """The files that may be new or changed since `tip`."""
 
 
+def is_inside(path: str) -> bool:
+    """False for a path that is empty or absolute, climbs, or enters git's own folder."""
+    return not _ESCAPES.search(path)
+
+
 def require_inside(path: str) -> None:
-    """Refuse a path that is absolute, climbs, or enters git's own folder."""
-    if _ESCAPES.search(path):
+    if not is_inside(path):
         raise outside(path)
 
 

@@ -30,7 +30,7 @@ _KEYWORD = re.compile(
     rb"(?:def|class|func|function\*?|fn|struct|enum|union|trait|interface|type|mod|module|record|const|let|var"
     rb"|static|define|macro_rules!) +(?:self\.|\([^()\n]{0,200}\) *)?([\w$]+)"
 )
-_ASSIGNED = re.compile(rb"\n(?:\t?|[ ]{0,4})([\w$]+) *[:=]")
+_ASSIGNED = re.compile(rb"\n(?:\t?|[ ]{0,4})(?:[\w$]++\.)*+([\w$]++) *[:=]")
 # C, Java, C# and JavaScript have no keyword for a method: it looks like a call that no semicolon follows.
 _SIGNATURE = re.compile(
     rb"\n[ \t]*+(?:[\w<>\[\],.?*&:]++[ \t]++){0,8}[*&]*+(?:\w++::)*+([\w$]++) ?\((?![^\n]*;\r?\n)"
@@ -44,20 +44,19 @@ class Definitions:
         self._listing: Listing | None = None
         self._sources: list[str] = []
         self._refreshed = 0.0
+        self._path = database
         try:
             self._open(database)
-        except sqlite3.DatabaseError:
-            with suppress(OSError):
-                database.unlink()
-            self._open(":memory:")
+        except sqlite3.DatabaseError as error:
+            self._start_again(error)
 
     def files(self, name: str) -> list[str]:
         try:
             rows = self._database.execute(
                 "SELECT path FROM names WHERE name = ?", (name.encode(),)
             ).fetchall()
-        except sqlite3.DatabaseError:
-            self._start_again()
+        except sqlite3.DatabaseError as error:
+            self._start_again(error)
             return self.files(name)
         return [os.fsdecode(path) for (path,) in rows]
 
@@ -69,14 +68,16 @@ class Definitions:
             self._listing, self._sources = files, [path for path in files.files if language_of(path)]
         try:
             self._update()
-        except sqlite3.DatabaseError:
-            self._start_again()
+        except sqlite3.DatabaseError as error:
+            self._start_again(error)
         self._refreshed = time.monotonic()
 
-    def _start_again(self) -> None:
-        """The file is read-only, as in a sandbox, or damaged, or held by another process."""
-        self._database.close()
+    def _start_again(self, error: sqlite3.DatabaseError) -> None:
+        """Carry on in memory, since the file is read-only, busy or damaged. A damaged one is removed."""
         self._open(":memory:")
+        if not isinstance(error, sqlite3.OperationalError):
+            with suppress(OSError):
+                self._path.unlink()
         self._update()
 
     def _open(self, database: Path | str) -> None:

@@ -18,7 +18,8 @@ def matches(pattern: str, path: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _alternatives(pattern: str) -> tuple[tuple[str, ...], ...]:
-    pending, done = [pattern], []
+    pending = [pattern]
+    done: list[tuple[str, ...]] = []
     while pending and len(done) < MAX_ALTERNATIVES:
         text = pending.pop()
         if braces := _BRACES.search(text):

@@ -16,7 +16,7 @@ DEPTH = 5000
 
 # Paths come from untrusted files, so none is pathspec syntax; and a read never fetches from a remote.
 _ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
-_PATHS_A_CALL = 200
+_PATHS_A_CALL = 100
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 
 

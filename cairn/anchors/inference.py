@@ -62,10 +62,8 @@ class Inference:
         except CairnError:
             return None
         path = target.path
-        if path in self._listing.files or (
-            os.path.isfile(self._code.root / path) and path in self._code.listing().files
-        ):
-            return target
+        if os.path.isfile(os.path.join(self._code.root, path)):
+            return target if path in self._listing.files or path in self._code.listing().files else None
         named = self._listing.by_name.get(path.rpartition("/")[2], ()) if "." in path else ()
         return _only([target.at(full) for full in named if full.endswith(f"/{path}")])
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cairn.anchors import globs, listing, moves
-from cairn.anchors.code import WorkTree, outside
+from cairn.anchors.code import WorkTree, is_inside, outside
 from cairn.anchors.target import Form, Target, is_glob, parse
 from cairn.errors import CairnError
 
@@ -44,7 +44,7 @@ def citing(code: WorkTree, cited: Collection[str], paths: Sequence[str]) -> set[
     folders = {folder + end for path in files for folder in listing.parents(path) for end in ("", "/")}
     found = {path for path in files | folders if path in cited}
     absent = _absent(code, cited)
-    for path in filter(None, absent):
+    for path in absent:
         fits = is_glob(path) and any(globs.matches(path, file) for file in files)
         if fits or any(globs.matches(pattern, path) for pattern in patterns):
             found.add(path)
@@ -55,9 +55,9 @@ def citing(code: WorkTree, cited: Collection[str], paths: Sequence[str]) -> set[
 def _absent(code: WorkTree, paths: Collection[str]) -> list[str]:
     """The globs, and the paths that name no file."""
     if len(paths) > listing.SMALL:
-        return list(set(paths) - listing.recent(code.root).files - {""})
+        return list(filter(is_inside, set(paths) - listing.recent(code.root).files))
     folder = os.path.join(code.root, "")
-    return [path for path in paths if path and (is_glob(path) or not os.path.lexists(folder + path))]
+    return [path for path in paths if is_inside(path) and not os.path.lexists(folder + path)]
 
 
 def _readings(code: WorkTree, folders: Sequence[Path], typed: str) -> list[str]:

@@ -14,6 +14,7 @@ _PATH = re.compile(r"(?:[\w.@+\[\]-]+[/\\])*[\w.@+-]+(?:::[\w.:#]+|#[\w-]+|:\d+(
 _FILE_LIKE = re.compile(r"[/\\]|\.[A-Za-z]\w*(?:$|[:#])")
 _SYMBOL = re.compile(r"[A-Za-z_$][\w$]*(?:(?:\.|::|#)[A-Za-z_$][\w$]*)*")
 _COMPOUND = re.compile(r"[^\W_]_|_[^\W_]|[a-z][A-Z][a-z]|\w(?:\.|::|#)\w\w")
+_ABBREVIATIONS = frozenset({"e.g", "i.e", "a.m", "p.m", "u.s", "a.k.a", "and/or", "n/a", "w/o"})
 _BRAND = re.compile(r"(?:[A-Z][a-z]+){2}")
 
 
@@ -40,7 +41,7 @@ def mentions(text: str) -> Mentions:
         word = match[0].rstrip(".:!?]").lstrip("[")
         quoted = text[match.start() - 1 : match.start()] == "`" and text.startswith(("`", "("), match.end())
         called = text.startswith("()" if not quoted else "(", match.end())
-        if len(word) > 300 or not (quoted or called or _HINT.search(word)):
+        if len(word) > 300 or not (quoted or called or _HINT.search(word)) or word.lower() in _ABBREVIATIONS:
             continue
         if (quoted or _FILE_LIKE.search(word)) and _PATH.fullmatch(word):
             paths[word] = None

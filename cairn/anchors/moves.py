@@ -1,10 +1,10 @@
 """Where code went: files renamed in history or on disk, and symbols moved between files."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
 
 from cairn.anchors import history
-from cairn.anchors.code import Code, listing_at
+from cairn.anchors.code import Code, is_inside, listing_at
 from cairn.anchors.source import source_of
 from cairn.anchors.symbols import dotted
 from cairn.anchors.target import Form, Target
@@ -19,17 +19,21 @@ SIMILAR = 0.5
 
 def renamed(code: Code, paths: Iterable[str]) -> dict[str, str]:
     """The present name of each missing file that has one."""
+    found = {path: _on_disk(code, name) for path, name in committed_names(code, paths).items()}
+    return {path: name for path, name in found.items() if name}
+
+
+def committed_names(code: Code, paths: Iterable[str]) -> dict[str, str]:
+    """What each path is called in the last commit, if it is there. Many cost little more than one."""
     if not (tip := code.tip()):
         return {}
     committed = listing_at(code.root, tip).files
-    names = {path: path for path in paths}
+    names = {path: path for path in paths if is_inside(path)}
     for _ in range(MAX_RENAMES):
-        step = history.renames(code.root, tip, set(names.values()) - committed)
-        if not step:
+        if not (step := history.renames(code.root, tip, set(names.values()) - committed)):
             break
         names = {path: step.get(name, name) for path, name in names.items()}
-    found = {path: _on_disk(code, tip, name) for path, name in names.items() if name in committed}
-    return {path: name for path, name in found.items() if name}
+    return {path: name for path, name in names.items() if name in committed}
 
 
 def elsewhere(code: Code, target: Target, fingerprint: str) -> Target | None:
@@ -67,16 +71,19 @@ def _word(target: Target) -> str:
     return name if name.isidentifier() and target.separator == "::" else ""
 
 
-def _on_disk(code: Code, tip: str, path: str) -> str:
+def _on_disk(code: Code, path: str) -> str:
     """A committed file's name, which differs if it was moved since."""
     if path in code.listing().files:
         return path
+    tip = code.tip()
     candidates = _likeliest(path, _added(code, tip))
     old = _lines(history.blob(code.root, tip, path)) if candidates else set()
     best, most = "", 0.0
     for candidate in candidates:
         new = _lines(_content(code, candidate))
         share = len(old & new) / max(len(old), len(new), 1)
+        if share == 1:
+            return candidate
         if share >= SIMILAR and share > most:
             best, most = candidate, share
     return best
@@ -89,10 +96,14 @@ def _added(code: Code, tip: str) -> frozenset[str]:
 
 def _likeliest(path: str, others: Iterable[str]) -> list[str]:
     """Files that share its name, its stem or its suffix, in that order."""
-    old = PurePosixPath(path)
-    named = ((PurePosixPath(other), other) for other in others if other != path)
-    ranked = sorted((new.stem != old.stem, new.suffix != old.suffix, other) for new, other in named)
-    return [other for stem, suffix, other in ranked if not (stem and suffix)][:MAX_CANDIDATES]
+    stem, suffix = _stem_and_suffix(path)
+    named = ((*_stem_and_suffix(other), other) for other in others if other != path)
+    ranked = sorted((its_stem != stem, its_suffix != suffix, other) for its_stem, its_suffix, other in named)
+    return [other for *differences, other in ranked if not all(differences)][:MAX_CANDIDATES]
+
+
+def _stem_and_suffix(path: str) -> tuple[str, str]:
+    return posixpath.splitext(path.rpartition("/")[2])
 
 
 def _lines(data: bytes | None) -> set[bytes]:

@@ -56,7 +56,7 @@ class Run:
         ]
 
     def _hash(self, start: int, end: int, shift: int) -> int:
-        return (self._prefixes[end] - self._prefixes[start] * shift) % _MODULUS % 16**DIGITS
+        return (self._prefixes[end] - self._prefixes[start] * shift) % _MODULUS % (1 << 4 * DIGITS)
 
     @cached_property
     def _prefixes(self) -> list[int]:

@@ -103,6 +103,16 @@ class Source:
         numbers = sorted({number for first, last in spans for number in range(first, last + 1)})
         return [self.lines[number - 1] for number in numbers if number <= len(self.lines)]
 
+    @property
+    def names(self) -> Iterable[str]:
+        """The headings, or what is defined outside function bodies."""
+        return self._outline.names if self._outline else ()
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether the grammar met a syntax error, behind which a definition can hide."""
+        return isinstance(self._outline, Program) and self._outline.is_broken
+
     @cached_property
     def lines(self) -> list[str]:
         text = "" if self._is_binary else self._data.decode(errors="replace")
@@ -141,7 +151,7 @@ class Source:
         lines = f"cite its lines, as in {target.path}:10-24, or the whole file"
         if not self._outline:
             return InvalidInput(f"Cairn does not know the symbols of files like {target.path}", lines)
-        near = closest(target.name, self._outline.names)
+        near = closest(target.name, self.names)
         what = "heading" if isinstance(self._outline, Prose) else "symbol"
         message = f"{target.path} has no {what} {target.name}"
         return (

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _PUNCTUATION = frozenset({"(", ")", ",", "comment", "line_comment", "block_comment", "line_continuation"})
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_PLAIN_STRING = re.compile(rb'"""([^"\\]*)"""|"([^"\\]*)"|\'([^\'\\]*)\'')
 _DECIMAL = re.compile(rb"(?!0[0-9])([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
 _IDENTIFIER = re.compile(rb"[A-Za-z_$][\w$]*")
 _MACRO_PART = re.compile(rb"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?://.*|\\\n|\s)+""")
@@ -62,7 +63,7 @@ def _keeping_lone_comma(children: Sequence[Node]) -> Sequence[Token]:
     if len(commas) != 1:
         return children
     after = (child for child in children if child.start_byte > commas[0].start_byte)
-    if any(child.type not in _PUNCTUATION and child.type != "]" for child in after):
+    if any(child.type not in _PUNCTUATION and child.type not in ("]", "|") for child in after):
         return children
     return [_word(b",", child)[0] if child.type == "," else child for child in children]
 
@@ -125,9 +126,10 @@ def _template(*holes: str) -> Rule:
 
 def _python_string(node: Node, source: bytes) -> Sequence[Token]:
     text = _text(node, source)
-    if text[0] in b"'\"" and b"\\" not in text and text.count(text[:1]) == 2 and text[-1] == text[0]:
-        return _word(b'"' + text[1:-1], node)
-    flags, pieces = set(), []
+    if plain := _PLAIN_STRING.fullmatch(text):
+        return _word(b'"' + plain[plain.lastindex or 0], node)
+    flags: set[int] = set()
+    pieces: list[Token] = []
     for part in [node] if node.type == "string" else _operands(node):
         if part.has_error:
             return _verbatim(node, source)
@@ -261,7 +263,17 @@ def _ruby_string(node: Node, source: bytes) -> Sequence[Token]:
     return _template("interpolation")(node, source)
 
 
-_COMMON = _all(_dropped, "comment line_comment block_comment") | {"parenthesized_expression": _unwrapped}
+def _unparsed(node: Node, source: bytes) -> Sequence[Token]:
+    """Where the grammar gave up, some of the text belongs to no child."""
+    pieces = _pieces(source, node.start_byte, node.end_byte, node.children)
+    return [piece for piece in pieces if not isinstance(piece, Word) or piece.text.strip()]
+
+
+_COMMON = {
+    **_all(_dropped, "comment line_comment block_comment"),
+    "parenthesized_expression": _unwrapped,
+    "ERROR": _unparsed,
+}
 
 PYTHON = {
     **_COMMON,
@@ -325,6 +337,7 @@ RUBY = {
     **_COMMON,
     **_all(_verbatim, "regex subshell delimited_symbol bare_string bare_symbol heredoc_body"),
     **_all(_dropped, "; empty_statement"),
+    **_all(_tuple, "block_parameters destructured_parameter left_assignment_list"),
     **_all(inline, "body_statement block_body"),
     "parenthesized_statements": lambda node, source: _unwrapped(node, source) or node.children,
     "string": _ruby_string,

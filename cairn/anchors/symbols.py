@@ -39,6 +39,10 @@ class Program:
         self._root = language.parse(source).root_node
 
     @property
+    def is_broken(self) -> bool:
+        return self._root.has_error
+
+    @property
     def names(self) -> Iterable[str]:
         """What the file defines outside function bodies."""
         return self._outer.keys()
@@ -59,7 +63,8 @@ class Program:
         return digest(texts_of(self.tokens(name), self._source))
 
     def tokens(self, name: str | None = None) -> list[Token]:
-        nodes = self._root.children if name is None else self._nodes(name)
+        # A node holds on to its children once asked for them. Walking a copy lets them go straight after.
+        nodes = _copy(self._root).children if name is None else [_copy(node) for node in self._nodes(name)]
         return tokenize(nodes, self._source, self._language.rules)
 
     def spans(self, name: str) -> list[tuple[int, int]]:
@@ -98,7 +103,7 @@ class Program:
                 if (local or kind in language.containers) and depth < MAX_DEPTH:
                     visit(node, inner, (wrapper or node) if kind in language.wrappers else None, depth + 1)
 
-        visit(self._root, "", None, 0)
+        visit(_copy(self._root), "", None, 0)
         return symbols
 
     def _counted_with(self, node: Node, parent: Node) -> Node:
@@ -128,6 +133,10 @@ class Program:
 
     def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
+
+
+def _copy(node: Node) -> Node:
+    return node.walk().node or node
 
 
 def _extent(whole: Node, siblings: list[Node], at: int) -> list[Node]:

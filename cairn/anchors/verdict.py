@@ -9,7 +9,7 @@ from cairn.anchors import history, moves
 from cairn.anchors.code import Code, require_inside
 from cairn.anchors.listing import Listing
 from cairn.anchors.source import Source, closest, source_of
-from cairn.anchors.target import Form, Target, parse, path_of
+from cairn.anchors.target import Form, Target, is_glob, parse, path_of
 from cairn.anchors.tokens import VERSION, digest
 from cairn.errors import CairnError, NotFound, TooLarge
 from cairn.memory.record import Anchor, Freshness
@@ -50,7 +50,10 @@ def judge(code: Code, anchor: Anchor) -> Verdict:
 def judge_all(code: Code, anchors: Iterable[Anchor]) -> dict[Anchor, Verdict]:
     """As `judge`, reading each file once."""
     ordered = sorted(anchors, key=lambda anchor: path_of(anchor.target))
-    code.prefetch(path_of(anchor.target) for anchor in ordered)
+    paths = {path for anchor in ordered if not is_glob(path := path_of(anchor.target))}
+    code.prefetch(paths)
+    if missing := paths and paths - code.listing().files:
+        moves.committed_names(code, missing)  # One search of history now, in place of one for each.
     files = _LastRead(code)
     return {anchor: _judge(files, anchor) for anchor in ordered}
 
@@ -92,7 +95,8 @@ def _judge_in(code: Code, source: Source, target: Target, fingerprint: str) -> V
     if found := fingerprint and source.find(target, fingerprint):
         return Verdict(Freshness.FRESH, now=found)
     if not source.has(target) and target.form is Form.NAME:
-        return _gone(code, target, fingerprint, f"{target} is gone")
+        doubt = ", or hidden by a syntax error" if source.is_broken else ""
+        return _gone(code, target, fingerprint, f"{target} is gone{doubt}")
     if fingerprint:
         return Verdict(Freshness.STALE, f"{target} changed", target)
     if target.form is Form.FILE:
