@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 
 import Stemmer
 
@@ -34,7 +34,8 @@ _JOINTS = (
     re.compile(r"[-_]+"),
     re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"),
 )
-_VERSION_PREFIX = re.compile(r"^v(?=\d+\.\d)")
+_EDGES = '"()*,.:;<>?[]`{}'
+_VERSION_PREFIX = re.compile(r"\b[vV](?=\d+\.\d)")
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
@@ -62,6 +63,9 @@ def clear_memo() -> None:
 
 @lru_cache(maxsize=1 << 16)
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    bare = chunk.strip(_EDGES)
+    if bare != chunk:
+        return _chunk_terms(bare)
     return tuple(map(_term, _forms(chunk, characters=True)))
 
 
@@ -69,8 +73,8 @@ def _forms(chunk: str, *, characters: bool) -> Iterator[str]:
     """What is searchable in a run of text without spaces. `characters` adds each CJK one to the pairs."""
     runs = [chunk] if chunk.isascii() else _UNSPACED.split(_folded(chunk))
     for run in runs[::2]:
-        for word in _WORD.findall(_CONTRACTION.sub("", run)):
-            yield from (form for form in _spellings(word) if form and form not in _STOP_WORDS)
+        for word in [run] if run.isalnum() else _WORD.findall(_CONTRACTION.sub("", run)):
+            yield from filterfalse(_STOP_WORDS.__contains__, filter(None, _spellings(word)))
     for run in runs[1::2]:
         yield from map(str.__add__, run, run[1:])
         if characters or len(run) == 1:
@@ -84,11 +88,13 @@ def _folded(chunk: str) -> str:
 def _spellings(word: str) -> list[str]:
     if word.isalnum() and word[1:] == word[1:].lower():
         return [word.casefold()]
-    level = found = [word.replace("\\", "/")]
+    word = _VERSION_PREFIX.sub("", word).replace("\\", "/")
+    level, found = [word], [word]
     for joint in _JOINTS:
-        level = [part for whole in level for part in joint.split(_VERSION_PREFIX.sub("", whole))]
-        found = found + level
-    return list(dict.fromkeys(_VERSION_PREFIX.sub("", form.casefold()) for form in found))
+        if joint.search(word):
+            level = [part for whole in level for part in joint.split(whole)]
+            found += level
+    return list(dict.fromkeys(map(str.casefold, found)))
 
 
 def _term(form: str) -> str:

@@ -49,7 +49,8 @@ def write(
 def _create(folder: Path) -> Any:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(exist_ok=True)
-    terms = fields.FieldType(formats.Frequency(), analysis.SpaceSeparatedTokenizer())
+    # Unless the field is scorable, Whoosh looks on disk for its lengths once for every posting.
+    terms = fields.FieldType(formats.Frequency(), analysis.SpaceSeparatedTokenizer(), scorable=True)
     return index.create_in(str(folder), fields.Schema(path=fields.STORED(), terms=terms))
 
 

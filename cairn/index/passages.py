@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from cairn.memory.secrets import mask
+
 KEYWORDS_ONLY = "\0"
 """What follows the last of these in a text, such as an id, is matched by keyword and not embedded."""
 
@@ -14,7 +16,10 @@ _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 def passages(text: str) -> list[str]:
     """All of a text, in one piece or more. Later ones repeat the first line, which names their subject."""
     prose = text.rsplit(KEYWORDS_ONLY, 1)[0].strip()
-    first, *rest = _pieces(prose, PASSAGE_CHARACTERS)
+    if len(prose) <= PASSAGE_CHARACTERS:
+        return [prose]
+    # The second half of a secret that was cut in two would pass an endpoint's mask.
+    first, *rest = _pieces(mask(prose), PASSAGE_CHARACTERS)
     heading = first.partition("\n")[0][:HEADING_CHARACTERS]
     return [first, *(f"{heading}\n{piece}" for piece in rest)]
 

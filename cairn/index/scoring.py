@@ -3,7 +3,6 @@
 Every document is weighed by meaning and keywords. The best are then read again, for wording and token match.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -26,6 +25,8 @@ ASSUMED_COSINE = 0.6
 """How close the best keyword match is taken to be if it has no vectors, so that it can compete."""
 
 MOST_READ, MOST_TOKEN_MATCHED = 200, 50
+
+_BLANKED = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 
 
 @dataclass
@@ -92,15 +93,10 @@ class Scoring:
     def _add_wording(self, shortlist: Shortlist, count: int) -> None:
         """Stems and stop words blur a half-remembered line, so look for the words as they were typed."""
         positions = np.flatnonzero(self._holders[shortlist.places[:count]]).astype(np.int32)
-        words = re.findall(r"\w+", self._query.lower())
-        if not (len(positions) and words):
+        if not len(positions):
             return
-        each, phrase = [_pattern([word]) for word in set(words)], _pattern(words)
-        texts = (self._corpus.text(place).lower() for place in shortlist.places[positions].tolist())
-        values = [
-            SPELLING + PHRASE * bool(phrase.search(text)) if all(word.search(text) for word in each) else 0
-            for text in texts
-        ]
+        words = _spaced(self._query).split()
+        values = [_wording(words, self._corpus.text(place)) for place in shortlist.places[positions].tolist()]
         shortlist.add("wording", positions, np.array(values, np.float32))
         shortlist.sort()
 
@@ -128,9 +124,17 @@ def _holding_all(corpus: Corpus, terms: Mapping[str, Term]) -> Flags:
     return holders
 
 
-def _pattern(words: list[str]) -> re.Pattern[str]:
-    """Whole words in a row. The look-behind comes late, as `re` is far quicker with a literal start."""
-    return re.compile(r"\W+".join([rf"{words[0]}(?<!\w{words[0]})", *words[1:]]) + r"(?!\w)")
+def _wording(words: list[bytes], text: str) -> float:
+    spaced = _spaced(text)
+    if not all(b" %b " % word in spaced for word in words):
+        return 0
+    in_a_row = len(words) == 1 or b" %b " % b" ".join(words) in b" %b " % b" ".join(spaced.split())
+    return SPELLING + PHRASE * in_a_row
+
+
+def _spaced(text: str) -> bytes:
+    """Lower case, with a space on each side of every word. As bytes, this takes a tenth of a regex's time."""
+    return b" %b " % text.lower().encode(errors="replace").translate(_BLANKED)
 
 
 def _total(parts: Mapping[str, Floats]) -> Floats:

@@ -121,12 +121,14 @@ def test_an_endpoint_ranks_by_meaning_and_sees_no_secret(shelf, server, monkeypa
     token = "ghp_" + "a1B2c3D4e5F6" * 3
     notes = shelf(remote(server, provider, api_key_env="STUB_KEY"))
     notes.put("leak.md", f"Use {token} to clone.")
+    notes.put("key.md", "-----BEGIN PRIVATE " + "KEY-----\n" + ("Zm9vYmFy" * 8 + "\n") * 26)
     assert notes.paths("database") == ["pool.md"]
     notes.search(f"is {token} valid")
     assert {(path, key, body["model"]) for path, key, body in server.seen} == {
         (route, "Bearer dummy", "stub")
     }
     assert token not in str(server.seen)
+    assert "Zm9vYmFy" not in str(server.seen)
 
 
 @pytest.mark.parametrize(
