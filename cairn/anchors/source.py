@@ -51,13 +51,18 @@ def closest(name: str, names: Iterable[str]) -> list[str]:
     return sorted(sorted(names), key=likeness, reverse=True)[:3]
 
 
+def _plain(data: bytes) -> bytes:
+    lines = with_lf(data) if b"\n" in data else data.replace(b"\r", b"\n")
+    return lines.removeprefix(codecs.BOM_UTF8)
+
+
 class Source:
     """Answers for targets within one file. A target's path is used only in messages."""
 
     def __init__(self, kind: Language | bool, data: bytes) -> None:
         self._kind = kind
         self._is_binary = b"\0" in data
-        self._data = data if self._is_binary else with_lf(data).removeprefix(codecs.BOM_UTF8)
+        self._data = data if self._is_binary else _plain(data)
         self._fingerprints: dict[str | None, str] = {}
         self._places: dict[str, list[tuple[int, int]]] = {}
 

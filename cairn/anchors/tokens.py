@@ -1,6 +1,6 @@
 """Code as a flat run of tokens with marks for nesting, and the fingerprint of such a run.
 
-Fingerprints are committed. Any change to what this module or `spelling` yields needs a new `VERSION`.
+Fingerprints are committed. Any change to what this module or its rules yield needs a new `VERSION`.
 """
 
 import hashlib

@@ -32,9 +32,10 @@ def test_symbols_and_fingerprints_are_those_that_stores_have_committed(path):
 
 
 @pytest.mark.parametrize("path", SAMPLES)
-def test_line_ends_and_a_byte_order_mark_do_not_count(path):
-    windows = "\ufeff" + SAMPLES[path].replace("\n", "\r\n")
-    assert {target: stamp(target, windows) for target in GOLDEN[path]} == GOLDEN[path]
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_ends_and_a_byte_order_mark_do_not_count(path, end):
+    text = "\ufeff" + SAMPLES[path].replace("\n", end)
+    assert {target: stamp(target, text) for target in GOLDEN[path]} == GOLDEN[path]
 
 
 @pytest.mark.parametrize("path", SAMPLES)
