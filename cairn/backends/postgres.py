@@ -54,6 +54,8 @@ MIGRATIONS = (
 
 _CONNECT_SECONDS = 5
 _IDLE_CONNECTIONS = 8
+# Both ends notice within half a minute that the other's machine has gone, which also frees its lock.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 
 
 class Database:
@@ -114,8 +116,9 @@ class Database:
     def _connect(self) -> Connection:
         connection = _open(self._options)
         try:
-            connection.execute(f"SET search_path = {self.schema}")
-            connection.execute(f"SET lock_timeout = {int(disk.LOCK_SECONDS * 1000)}")
+            settings = {"search_path": self.schema, "lock_timeout": int(disk.LOCK_SECONDS * 1000)}
+            settings |= {f"tcp_{name}": value for name, value in _KEEPALIVES.items()}
+            connection.execute(";".join(f"SET {name} = {value}" for name, value in settings.items()))
             if _one(connection, "SHOW synchronous_commit") == "off":
                 connection.execute("SET synchronous_commit = on")
             if _version(connection, self.schema) != len(MIGRATIONS):
@@ -223,7 +226,12 @@ def _connection_options(url: str) -> dict[str, Any]:
     if not url:
         raise ConfigError("the postgres backend needs the URL of a database", hint)
     try:
-        return {"connect_timeout": _CONNECT_SECONDS, "application_name": "cairn", **conninfo_to_dict(url)}
+        return {
+            "connect_timeout": _CONNECT_SECONDS,
+            "application_name": "cairn",
+            **_KEEPALIVES,
+            **conninfo_to_dict(url),
+        }
     except (psycopg.Error, UnicodeError):
         raise ConfigError("the PostgreSQL URL is malformed", hint) from None
 

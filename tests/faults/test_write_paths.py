@@ -7,7 +7,6 @@ first to the last. `FAULTS=all` takes every step with every fault.
 import os
 import shutil
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -40,6 +39,26 @@ class Scene:
         return self.folder / "project" / ".cairn"
 
 
+def write_a_pack(scene):
+    (scene.folder / "other").mkdir()
+    other = Store(cwd=scene.folder / "other")
+    other.init()
+    other.save_batch([{"body": "Imported first."}, {"body": "Imported second."}])
+    other.export(out=scene.folder / "pack.jsonl")
+
+
+def diverge_from_a_remote(scene):
+    git(scene.folder, "init", "-q", "--bare", "remote.git")
+    git(scene.root, "remote", "add", "origin", scene.folder / "remote.git")
+    scene.store.sync()
+    (scene.folder / "other").mkdir()
+    other = Store(cwd=scene.folder / "other")
+    other.clone(str(scene.folder / "remote.git"))
+    other.save("The port is 443.", key="port")
+    other.sync()
+    scene.store.save("Only here.")
+
+
 WRITE_PATHS = {
     "save": lambda scene: scene.store.save("A new fact.", topic="fresh"),
     "supersede": lambda scene: scene.store.save("The port is 9090.", key="port"),
@@ -47,9 +66,18 @@ WRITE_PATHS = {
     "forget": lambda scene: scene.store.forget(scene.active, chain=True),
     "restore": lambda scene: scene.store.restore(scene.superseded),
     "migrate": lambda scene: scene.store.migrate(scene.other_backend),
+    "import": lambda scene: scene.store.import_(scene.folder / "pack.jsonl"),
+    "sync": lambda scene: scene.store.sync(),
+    "gc": lambda scene: scene.store.gc(apply=True, force=True),
 }
-PREPARATIONS = {}
+PREPARATIONS = {
+    "gc": lambda scene: scene.store.save_batch([{"body": text, "expires": "2020-01-01"} for text in "AB"]),
+    "import": write_a_pack,
+    "sync": diverge_from_a_remote,
+}
 """What a write path needs done to its scene first."""
+REPEATABLE = {"gc", "import", "migrate", "save", "supersede", "sync"}
+"""Those that must reach the new state when they are simply run again."""
 
 
 @pytest.fixture(params=["files", "sqlite"])
@@ -110,13 +138,15 @@ def under_faults(scene, action, check):
     whole = run()
     assert whole.acknowledged, whole.error
     check(whole)
+    failures = []
     for step, fault in faults_for(whole.steps[:-1]):
-        tried = None
         try:
-            check(tried := run(fault, partial(lambda number, s: s.number == number, step.number)))
+            check(run(fault, lambda reached, number=step.number: reached.number == number))
         except Exception as error:
-            error.add_note(f"after {fault} at {tried.steps[step.number :][:1] if tried else step}")
-            raise
+            error.add_note(f"after {fault} at {step}")
+            failures.append(error)
+    if failures:
+        raise ExceptionGroup(f"{len(failures)} faults did harm", failures)
 
 
 @pytest.mark.parametrize("name", WRITE_PATHS)
@@ -128,7 +158,13 @@ def test_the_store_is_in_its_old_or_new_state_and_needs_no_repair(scene, name):
         now = state(scene)
         new[:] = new or [now]
         assert now in (new if tried.acknowledged else [old, *new])
+        if name in REPEATABLE:
+            WRITE_PATHS[name](scene)
+            assert [state(scene)] == new
         check_needs_no_repair(scene)
+        if name == "forget" and [now] == new:
+            files = [path for path in scene.folder.rglob("*") if path.is_file()]
+            assert not [path for path in files if b"port is 8080" in path.read_bytes()]
 
     under_faults(scene, WRITE_PATHS[name], check)
     assert new != [old]

@@ -14,7 +14,7 @@ from cairn.backups.destination import Folder
 from cairn.backups.series import Manifest, Series, Source, time_of
 from cairn.errors import Ambiguous, ConfigError, NotFound, Refused, StorageError
 from cairn.operations.backup import schedule
-from tests.support import CAIRN, git
+from tests.support import CAIRN, commit_all, git
 
 pytestmark = pytest.mark.usefixtures("keywords")
 
@@ -99,6 +99,28 @@ def test_a_store_deleted_after_1000_writes_is_restored_to_a_chosen_time(disk, st
     assert store.log().total == 1000
     with pytest.raises(NotFound, match="reach back"):
         store.backup_restore(at="2001-01-01", to=tmp_path / "early")
+
+
+def test_a_time_between_snapshots_leaves_out_what_another_worktree_wrote(disk, store, repo, root, tmp_path):
+    shared = store.save("In both worktrees.")
+    commit_all(repo)
+    git(repo, "worktree", "add", "-q", tmp_path / "feature")
+    store.backup_run()
+    feature = Store(cwd=tmp_path / "feature")
+    feature.edit(shared.id, body="Changed on the branch.")
+    feature.save("Only on the branch.")
+    store.save("Before the chosen time.")
+    moment, wanted = datetime.now(UTC), documents(root)
+    store.save("After it.")
+    store.backup_run()
+    assert documents(store.backup_restore(at=moment, to=tmp_path / "then").root) == wanted
+
+
+def test_the_time_that_status_shows_restores_that_snapshot(disk, store, root, cairn):
+    (root / "memories" / "by-hand.md").write_text("In no journal.")
+    store.backup_run()
+    shown = cairn("backup", "status").out.split()[-1]
+    assert "restored 1 document to" in cairn("backup", "restore", "--at", shown, "--to", "then").out
 
 
 def test_a_snapshot_sends_only_what_changed(disk, store, root):

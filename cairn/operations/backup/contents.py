@@ -1,7 +1,8 @@
 """What a snapshot holds of a store, and the store that it gives back for a chosen time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 
@@ -15,6 +16,8 @@ from cairn.vault.vault import Vault
 
 DOCUMENTS = "documents"
 JOURNAL = "journal"
+
+_Documents = Mapping[str, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Contents:
 def of_store(vault: Vault) -> Contents:
     """The store at one moment. Writers wait only while it catches up with what they did during the read."""
     first = vault.backend.changes(None)
-    with vault.backend.lock():
+    with ExitStack() as stack:
+        with suppress(StorageError):  # A read-only store can be backed up too.
+            stack.enter_context(vault.backend.lock())
         rest, time = vault.backend.changes(first.cursor), datetime.now(UTC)
     documents = {} if rest.complete else dict(first.written)
     for path in rest.removed:
@@ -74,23 +79,36 @@ def between(earlier: Contents | None, later: Contents, time: datetime) -> Conten
 
     Hand edits and pulls are in no journal. They are as the earlier snapshot has them, if there is one.
     """
-    start = earlier or later
-    documents = dict(start.documents)
-    # A repository's worktrees share a journal, so it also lists memories that were never in this store.
-    ours = {entry.id for entry in later.journal if entry.path in later.documents or entry.path in documents}
-    writes = [entry for entry in later.journal if entry.id in ours and is_document(entry.path)]
+    writes = [entry for entry in later.journal if is_document(entry.path)]
     if earlier:
-        missed = (entry for entry in writes if earlier.time < _time(entry) <= time)
-        steps = [(entry.path, entry.after) for entry in missed]
+        documents = _rolled_forward(earlier, later, writes, time)
     else:
-        steps = list(_undone([entry for entry in writes if _time(entry) > time]))
-    for path, data in steps:
-        if data is None:
-            documents.pop(path, None)
-        else:
-            documents[path] = data
+        documents = _rolled_back(later, [entry for entry in writes if _time(entry) > time])
+    present = {path: data for path, data in documents.items() if data is not None}
     journal = [entry for entry in later.journal if _time(entry) <= time]
-    return replace(start, time=time, documents=documents, journal=journal)
+    return replace(earlier or later, time=time, documents=present, journal=journal)
+
+
+def _rolled_forward(earlier: Contents, later: Contents, writes: list[Entry], time: datetime) -> _Documents:
+    # A repository's worktrees share a journal. A memory was written in this one if the two snapshots
+    # differ on it, or if the later one holds what was written last.
+    since = [entry for entry in writes if _time(entry) > earlier.time]
+    ours = {
+        entry.id
+        for path, entry in {entry.path: entry for entry in since}.items()
+        if (data := later.documents.get(path)) != earlier.documents.get(path)
+        or (data and data == entry.after)
+    }
+    return earlier.documents | {e.path: e.after for e in since if e.id in ours and _time(e) <= time}
+
+
+def _rolled_back(later: Contents, writes: list[Entry]) -> _Documents:
+    documents: dict[str, bytes | None] = dict(later.documents)
+    for entry in reversed(writes):
+        # A forgotten text is gone, so its stub stays. So does an edit that came after the write.
+        if entry.action != "forget" and (entry.before is None or documents.get(entry.path) == entry.after):
+            documents[entry.path] = entry.before
+    return documents
 
 
 def journal_entry(data: bytes) -> Entry:
@@ -106,13 +124,6 @@ def _journal_item(entry: Entry) -> Item:
     """A line of JSON, with a length in place of each text, then the two texts."""
     header = json.dumps(vars(entry), default=len).encode()
     return f"{entry.id}@{entry.time}", b"%b\n%b%b" % (header, entry.before or b"", entry.after or b"")
-
-
-def _undone(writes: list[Entry]) -> Iterator[tuple[str, bytes | None]]:
-    """Steps that take these writes back. A forgotten text is gone, so its stub stays."""
-    for entry in reversed(writes):
-        if entry.action != "forget":
-            yield entry.path, entry.before
 
 
 def _time(entry: Entry) -> datetime:

@@ -114,14 +114,15 @@ def _find(found: list[Series], name: str, places: list[Path], destination: str) 
 
 def _contents_at(series: Series, time: datetime | None) -> Contents:
     snapshots = series.snapshots()
-    earlier = [name for name in snapshots if time is None or time_of(name) <= time]
+    # `backup status` shows times to the second, and such a time means that snapshot.
+    named = [name for name in snapshots if time in (time_of(name), time_of(name).replace(microsecond=0))]
+    if time is None or named or time > time_of(snapshots[-1]):
+        return contents.of_snapshot(series, (named or snapshots)[-1])
+    earlier = [name for name in snapshots if time_of(name) < time]
     base = contents.of_snapshot(series, earlier[-1]) if earlier else None
-    if base and (time is None or time == base.time or earlier == snapshots):
-        return base
-    assert time
     held = contents.between(base, contents.of_snapshot(series, snapshots[len(earlier)]), time)
     if not (base or held.journal):
-        first = f"{time_of(snapshots[0]):%Y-%m-%dT%H:%M:%S.%fZ}"
+        first = f"{time_of(snapshots[0]):%Y-%m-%dT%H:%M:%SZ}"
         raise NotFound("the backup does not reach back to that time", f"its first snapshot is from {first}")
     return held
 
