@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ class Payload:
         session = self.session_id or self.transcript
         return session and f"{session} {self.text('agent_id')}"
 
-    @property
+    @cached_property
     def cwd(self) -> Path:
         roots = self.values.get("workspace_roots")
         named = [self.text("cwd"), *(roots if isinstance(roots, list) else ())]
@@ -113,5 +114,5 @@ class Payload:
         if patched := _PATCHED.findall(command):
             yield from patched
         elif _SHELL_TOOL.search(self._tool):
-            words, cwd = map("".join, _SHELL_WORD.findall(command[:_LONGEST_COMMAND])), self.cwd
-            yield from (word for word in words if os.path.isfile(os.path.join(cwd, word)))
+            words = map("".join, _SHELL_WORD.findall(command[:_LONGEST_COMMAND]))
+            yield from (word for word in words if os.path.isfile(os.path.join(self.cwd, word)))

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cairn import folders
-from cairn.errors import InvalidInput, NotFound, Unavailable
+from cairn.errors import CairnError, InvalidInput, NotFound, Unavailable
 from cairn.hosts import known, merging
 from cairn.hosts.known import HOSTS, Host, Place
 from cairn.hosts.plan import MARK, Change, Plan
@@ -71,6 +71,40 @@ def setup(
         except Unavailable as error:
             plan.notices.append(f"the host will not be able to start Cairn: {error.message}; {error.hint}")
     return SetUp(names, changes, dry_run, tuple(tools), tuple(steps), notices=tuple(plan.notices))
+
+
+@dataclass(frozen=True)
+class Standing:
+    host: str
+    user: bool
+    problems: tuple[str, ...]
+
+
+def inspect(store: Store) -> list[Standing]:
+    """The hosts that are set up for this project or this user, and what is wrong there. It runs nothing."""
+    targets = (_Target(_project_folder(Session(store.settings)), PROGRAM, ""), _Target(None, _program(), ""))
+    found = ((name, not target.project, _problems(target, name)) for target in targets for name in HOSTS)
+    return [Standing(name, user, tuple(problems)) for name, user, problems in found if problems is not None]
+
+
+def _problems(target: "_Target", name: str) -> list[str] | None:
+    """None where there is nothing of Cairn's to take out."""
+    server, hooks, repair = (Plan(target.project) for _ in range(3))
+    try:
+        _plan_server(server, target, name, remove=True)
+        _plan_hooks(hooks, target, name, remove=True)
+        _plan_hooks(repair, target, name, remove=False)
+    except CairnError as error:
+        return [f"{error.message}; {error.hint}"]
+    if not (server.changes() or hooks.changes()):
+        return None
+    again = f"run `cairn setup {name}{'' if target.project else ' --user'}`"
+    problems = {
+        f"it has no MCP server; {again}": not server.changes(),
+        f"its hooks are missing or out of date; {again}": bool(repair.changes()),
+        f"`{target.program}` is not on PATH; install it there": not shutil.which(target.program),
+    }
+    return [problem for problem, applies in problems.items() if applies]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,57 @@
+"""What has been put before an agent in one conversation. It holds ids and no text, and can be deleted."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from cairn import disk, folders
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_LOCK_SECONDS = 2.0
+
+
+class Conversation:
+    """A set of marks. Those of a conversation that has no file last for one call."""
+
+    def __init__(self, file: Path | None) -> None:
+        self.file = file
+        self._marks = set(file.read_text("utf-8", "replace").split("\n")) if file and file.exists() else set()
+
+    def __contains__(self, mark: str) -> bool:
+        return mark in self._marks
+
+    def add(self, marks: Iterable[str]) -> None:
+        new = set(marks) - self._marks
+        self._marks |= new
+        if new and self.file:
+            with self.file.open("a", encoding="utf-8", newline="\n") as file:
+                file.writelines(f"{mark}\n" for mark in new)
+
+    def clear(self) -> None:
+        self._marks.clear()
+        if self.file:
+            self.file.unlink(missing_ok=True)
+
+
+@contextmanager
+def opened(name: str) -> Iterator[Conversation]:
+    """The conversation of that name, locked: hosts run the hooks of parallel tool calls at once."""
+    folder = folders.cache("conversations")
+    with ExitStack() as held:
+        file = folder / folders.key(name.encode(errors="replace")) if name else None
+        try:
+            held.enter_context(disk.locked(folder / ".lock", _LOCK_SECONDS))
+        except OSError:  # A sandbox may make the cache read-only.
+            file = None
+        yield Conversation(file)
+
+
+def prune() -> None:
+    """Delete the conversations that hosts themselves no longer keep."""
+    oldest = time.time() - _KEPT_SECONDS
+    with suppress(OSError), os.scandir(folders.cache("conversations")) as entries:
+        for entry in entries:
+            if entry.name != ".lock" and entry.stat().st_mtime < oldest:
+                os.unlink(entry)
