@@ -15,7 +15,7 @@ _FOLDER = re.compile(
     r"adrs?|decisions?|decision[-_ ]?(records|log)|architecture[-_ ]decisions?([-_ ]records)?", re.I
 )
 _NUMBERED = re.compile(r"(adr[-_ ]?\d+|\d{3,8}(?!-\d\d-\d\d))[-_. ]", re.I)
-_DECORATION = re.compile(r"[*_`]|^\W+|(?<=\])\([^)]*\)|[\[\]]")
+_DECORATION = re.compile(r"[*_`]|~~[^~]*~~|^\W+|(?<=\])\([^)]*\)|[\[\]]")
 _ENDED = re.compile(
     r"(super[sc]eded|rejected|deprecated|withdrawn|obsoleted?|replaced|abandoned|declined)\b"
     r"(?! in part| part)",

@@ -94,7 +94,7 @@ def cited_files(record: Record) -> list[str]:
 
 def is_private_index(file: Path) -> bool:
     """Claude Code's MEMORY.md sums up the notes beside it, those about the user included."""
-    for other in file.parent.glob("*.md") if file.name == "MEMORY.md" else ():
+    for other in filter(Path.is_file, file.parent.glob("*.md")) if file.name == "MEMORY.md" else ():
         with suppress(CairnError, OSError):
             entries, _ = header.split(disk.read_text(other, documents.MAX_BYTES))
             if _ABOUT_THE_USER.search("".join(entry.text for entry in entries)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cairn.interchange.pages import Pages, Tally
 from cairn.memory.ids import derived_id, slug
-from cairn.memory.record import Record, default_title
+from cairn.memory.record import Record
 
 _INDEX = "index"
 _WIKILINK_OR_CODE = re.compile(
@@ -81,7 +81,6 @@ class _Site:
             )
 
         record = note.record
-        headed = record.body.startswith("#") and record.label == default_title(record.body)
         facts = [
             f"`{record.id}`",
             record.kind.value,
@@ -91,7 +90,7 @@ class _Site:
             " ".join(f"#{tag}" for tag in map(slug, record.tags) if tag),
         ]
         return _paragraphs(
-            "" if headed else f"# {record.label}",
+            record.title and f"# {record.title}",
             " · ".join(filter(None, facts)),
             _WIKILINK_OR_CODE.sub(relinked, record.body),
             record.why and f"**Why:** {record.why}",

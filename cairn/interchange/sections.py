@@ -52,7 +52,11 @@ class Outline:
     def under(self, name: str) -> str:
         """The text between the first heading called `name` and the next heading."""
         ends = [*(heading.line for heading in self.headings[1:]), len(self._lines)]
-        found = ((h.end, end) for h, end in zip(self.headings, ends, strict=False) if h.text.lower() == name)
+        found = (
+            (h.end, end)
+            for h, end in zip(self.headings, ends, strict=False)
+            if h.text.lower().strip("*_: ") == name
+        )
         return self._text(*next(found, (0, 0)))
 
     def sections(self, limit: int) -> list[Section]:

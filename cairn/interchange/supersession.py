@@ -45,6 +45,13 @@ def linked(
         yield arrival
 
 
+def superseded(arrival: Arrival) -> Arrival:
+    """An arrival that must not read as current, whether or not its successor comes."""
+    if arrival.record.status is not Status.ACTIVE:
+        return arrival
+    return replace(arrival, record=replace(arrival.record, status=Status.SUPERSEDED))
+
+
 def _pairs(record: Record) -> list[tuple[str, str]]:
     return [(old, record.id) for old in record.supersedes] + [
         (record.id, new) for new in record.superseded_by

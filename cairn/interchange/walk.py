@@ -55,6 +55,8 @@ def notes_in(folder: Path, inside: Path, stores: set[Path]) -> Walk:
                 )
             elif os.path.isdir(real):
                 subfolders.append(path.name)
+            elif not os.path.isfile(real):  # Reading a pipe would wait for ever.
+                walk.left_out.append(LeftOut(name, "it is a broken link, or not a plain file"))
             elif real == path or (_is_note(real.name) and not is_ignored(real)):
                 walk.files.append(real)
     walk.files = list(dict.fromkeys(walk.files))

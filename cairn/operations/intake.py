@@ -11,7 +11,7 @@ from cairn.config import store_config
 from cairn.errors import InvalidInput
 from cairn.interchange import stamp
 from cairn.interchange.arrival import Arrival, Audience, Deleted, Item, LeftOut, Notice
-from cairn.interchange.supersession import linked
+from cairn.interchange.supersession import linked, superseded
 from cairn.memory import document, ids, schema, secrets
 from cairn.memory.record import Record, Status
 from cairn.operations.batch import Batch, writing
@@ -66,9 +66,11 @@ class Intake:
     def admit(self, items: Iterable[Item], cited: Callable[[Vault], Iterable[Record]] = lambda _: ()) -> None:
         """Read all of `items`, and only then write. What is `cited` but does not arrive is retired."""
         arrivals: dict[bool, dict[str, Arrival]] = defaultdict(dict)
-        deleted = []
+        deleted: list[str] = []
+        replaced: set[str] = set()
         for item in items:
             if isinstance(item, Arrival):
+                replaced.update(item.record.supersedes)
                 self._screen(item, arrivals[item.audience is not Audience.SHARED or not self.shared])
             elif isinstance(item, Deleted):
                 deleted.append(item.id)
@@ -77,6 +79,10 @@ class Intake:
                 self.session.notice(item.text)
             else:
                 self.leave_out(item.source, item.reason)
+        for accepted in arrivals.values():
+            # Marked at the old end too, since the successor may be bound for the other store, or for none.
+            for name in replaced & accepted.keys():
+                accepted[name] = superseded(accepted[name])
         self.counts["personal"] = len(arrivals[True])
         # The personal store goes first, so that nothing is written if what is private cannot be.
         for is_personal in (True, False):
@@ -120,9 +126,8 @@ class Intake:
     def report(self, format: str) -> Report:
         if self.shared and self.counts["personal"]:
             self.session.notice(
-                f"what is private or personal ({self.counts['personal']} of these) goes to your personal store, "
-                "outside this project's git; "
-                "`cairn promote ID` shares one"
+                f"what is private or personal ({self.counts['personal']} of these) goes to your personal "
+                "store, outside this project's git; `cairn promote ID` shares one"
             )
         if self.counts["contested"]:
             self.session.notice(

@@ -77,7 +77,7 @@ class Revisions:
         if not (repository and (head := refs.resolve(repository, "HEAD"))):
             return steps
         with Objects(repository) as objects:
-            commits = graph.ancestors(objects, [head])
+            commits = reversed(graph.ancestors(objects, [head]))
             for added in history.additions(objects, commits, self._vault.prefix):
                 # A file moves only with its scope, and then its name still ends in its id.
                 record = self._vault.catalog.records.get(added.path)

@@ -53,9 +53,7 @@ def _under_review(folder: Path, present: set[str]) -> Iterator[tuple[str, bytes]
     if not repository_at(folder):
         return
     for ref in os.fsdecode(git(folder, "for-each-ref", "--format=%(refname)", "refs/heads/remember")).split():
-        added = git(
-            folder, "diff-tree", "-rz", "--root", "--no-commit-id", "--name-only", "--diff-filter=A", ref
-        )
+        added = git(folder, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", "HEAD", ref)
         for name in os.fsdecode(added).split("\0"):
             if name.endswith(f"/{ref.rpartition('/')[2]}.md") and name not in present:
                 yield name, git(folder, "cat-file", "blob", f"{ref}:{name}")

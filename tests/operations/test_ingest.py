@@ -1,0 +1,258 @@
+import os
+import shutil
+
+import pytest
+
+from cairn import Store, folders
+from cairn.errors import InvalidInput, NotFound, Refused
+from tests.interchange.samples import tree, write
+from tests.support import commit_all, git
+
+pytestmark = pytest.mark.usefixtures("keywords")
+
+TOKEN = "ghp_" + "a1B2" * 9
+USER_NOTE = (
+    "---\nname: role\ndescription: canary at night\nmetadata:\n  type: user\n---\nSings like a canary."
+)
+
+
+def guide(**sections):
+    return "# Guide\n\n" + "".join(
+        f"## {name}\n\n{word} {'filler ' * 300}\n\n" for name, word in sections.items()
+    )
+
+
+def active(store):
+    """The word that each active part opens with."""
+    return sorted(m.body.partition(" filler")[0].split()[-1] for m in store.list(limit=0))
+
+
+def holding(store, word):
+    (memory,) = [memory for memory in store.list(limit=0, status="all") if word in memory.body]
+    return memory
+
+
+def memories(repo):
+    return tree(repo / ".cairn" / "memories")
+
+
+def other_store(folder):
+    git(folder.parent, "init", "-q", folder.name)
+    store = Store(cwd=folder, agent="bo")
+    store.init()
+    return store
+
+
+def test_the_command_reports_and_a_second_run_changes_nothing(store, repo, cairn):
+    write(repo / "docs/guide.md", guide(Build="make", Ship="deploy"))
+    assert "2 created (dry run" in cairn("ingest", "docs", "--dry-run").out and not memories(repo)
+    assert cairn("ingest", "docs", "--json").json["created"] == 2
+    before = memories(repo)
+    assert cairn("ingest", repo / "docs/guide.md").out == "notes: 2 unchanged\n"
+    assert memories(repo) == before
+    assert store.search("deploy")[0].sources[0].ref == "docs/guide.md#ship"
+
+
+def test_exactly_the_current_parts_stay_active(store, repo):
+    file = repo / "docs/guide.md"
+    write(repo / "docs/other.md", "other")
+    for sections in (
+        {"A": "one", "B": "two"},
+        {"A": "uno", "C": "three"},
+        {"A": "one", "B": "two"},
+        {"B": "two"},
+    ):
+        write(file, guide(**sections))
+        store.ingest("docs")
+        assert active(store) == sorted([*sections.values(), "other"])
+    file.unlink()
+    assert store.ingest("docs/other.md").retired == 0
+    assert store.ingest("docs").retired == 1 and active(store) == ["other"]
+
+
+@pytest.mark.parametrize("act", ["archive", "forget", "supersede"])
+def test_what_was_put_away_is_not_revived(store, repo, act):
+    write(repo / "guide.md", guide(A="one", B="two"))
+    store.ingest("guide.md")
+    name = holding(store, "one").id
+    store.save("successor", supersedes=name) if act == "supersede" else getattr(store, act)(name)
+    expected = active(store)
+    store.ingest(".")
+    (repo / "guide.md").rename(repo / "moved.md")
+    store.ingest(".")
+    assert active(store) == expected
+    (repo / "moved.md").unlink()
+    write(repo / "guide.md", guide(A="uno", B="two"))
+    store.ingest(".")
+    assert active(store) == expected
+
+
+def test_an_edited_text_survives_and_a_changed_source_contests_it(store, repo):
+    write(repo / "note.md", "eight")
+    store.ingest("note.md")
+    mine = store.edit(holding(store, "eight").id, body="nine")
+    assert store.ingest("note.md").unchanged == 1 and active(store) == ["nine"]
+    write(repo / "note.md", "ten")
+    assert store.ingest("note.md").contested == 1 and store.get(mine.id).contested
+    assert store.ingest("note.md").unchanged == 1 and active(store) == ["nine", "ten"]
+    write(repo / "note.md", "eight")
+    store.ingest("note.md")
+    (repo / "note.md").unlink()
+    assert mine.id in store.ingest(".").notices[0] and active(store) == ["nine"]
+
+
+def test_a_tag_added_here_and_a_text_changed_there_both_hold(store, repo):
+    write(repo / "note.md", "eight")
+    store.ingest("note.md")
+    name = store.edit(holding(store, "eight").id, tags="pool").id
+    write(repo / "note.md", "nine")
+    store.ingest("note.md")
+    assert (store.get(name).body, store.get(name).tags) == ("nine", ("pool",))
+
+
+def test_an_adr_that_gets_superseded_stops_being_served(store, repo):
+    text = "# 1. Queue\n\nDate: 2026-03-04\n\n## Status\n\n{}\n\n## Decision\n\nUse Postgres."
+    write(repo / "adr/0001-queue.md", text.format("Accepted"))
+    store.ingest("adr")
+    assert store.search("Postgres")[0].created.day == 4
+    write(repo / "adr/0001-queue.md", text.format("Superseded by [2](0002-redis.md)"))
+    store.ingest("adr")
+    assert not store.search("Postgres") and store.search("Postgres", status="archived")
+
+
+def test_two_people_get_the_same_files(store, repo, tmp_path):
+    theirs = other_store(tmp_path / "elsewhere")
+    for reader, project, outside, ending in (
+        (store, repo, "a", "\n"),
+        (theirs, tmp_path / "elsewhere", "b/c", "\r\n"),
+    ):
+        write(
+            project / "docs/café.md",
+            "\ufeff" * (ending != "\n") + guide(A="one", B="two").replace("\n", ending),
+        )
+        reader.ingest("docs")
+        reader.ingest(write(tmp_path / outside / "notes/todo.md", "three").parent)
+    assert len(memories(repo)) == 3 and memories(repo) == memories(tmp_path / "elsewhere")
+
+
+def test_only_the_projects_own_files_are_trusted(store, repo, tmp_path):
+    write(repo / ".gitignore", "vendor/\n")
+    for file, word in (
+        (repo / "a.md", "own"),
+        (repo / "vendor/b.md", "vendored"),
+        (tmp_path / "c.md", "far"),
+    ):
+        store.ingest(write(file, word))
+    trust = {memory.body: (memory.origin, memory.trust) for memory in store.list()}
+    assert trust == {
+        "own": ("user", "local"),
+        **dict.fromkeys(["vendored", "far"], ("external", "untrusted")),
+    }
+
+
+def test_the_store_ignored_trees_and_cairns_own_snippet_are_skipped(store, repo):
+    store.save("saved")
+    write(repo / ".gitignore", "build/\nscratch.md\n")
+    for name in ("build/a.md", "scratch.md", "web/node_modules/x/README.md", "requirements.txt"):
+        write(repo / name, "junk")
+    write(repo / "AGENTS.md", "rules\n\n" + (repo / "AGENTS.md").read_text())
+    (repo / "GEMINI.md").symlink_to("AGENTS.md")
+    write(repo / "CLAUDE.md", "@AGENTS.md\n")
+    write(repo / ".cursor/rules/go.mdc", "cursor")
+    report = store.ingest(".")
+    assert sorted(memory.body for memory in store.list()) == ["cursor", "rules", "saved"]
+    assert "build, scratch.md" in report.notices[0]
+    with pytest.raises(Refused):
+        store.ingest(".cairn/memories")
+
+
+def test_bad_files_are_named_and_block_nothing(store, repo, tmp_path):
+    write(repo / "docs/later.md", "kept")
+    store.ingest("docs")
+    bad = {
+        "later.md": b"caf\xe9",
+        "binary.md": b"a\0b",
+        "unclosed.md": "---\ntitle: x\ntext",
+        "conflict.md": "<<<<<<< a\nx\n=======\ny\n>>>>>>> b",
+        "secret.md": f"Use {TOKEN}",
+        "empty.md": "",
+    }
+    for name, text in {**bad, "good.md": "good"}.items():
+        write(repo / "docs" / name, text)
+    (repo / "docs/out.md").symlink_to(write(tmp_path / "private.md", "outside"))
+    (repo / "docs/broken.md").symlink_to("nowhere.md")
+    os.mkfifo(repo / "docs/pipe.md")
+    report = store.ingest("docs")
+    assert {item.source.removeprefix("docs/") for item in report.left_out} == {
+        *bad,
+        "out.md",
+        "broken.md",
+        "pipe.md",
+    }
+    assert active(store) == ["good", "kept"] and TOKEN not in str(report)
+    assert store.ingest("docs/secret.md", allow_secrets=["github-token"]).created == 1
+    with pytest.raises(InvalidInput, match=r"later\.md"):
+        store.ingest("docs/later.md")
+    with pytest.raises(NotFound):
+        store.ingest("missing")
+
+
+def test_notes_about_the_user_and_their_index_never_reach_a_shared_store(store, repo, home):
+    folder = home / ".claude/projects/-home-ana-project/memory"
+    write(folder / "user_role.md", USER_NOTE)
+    write(folder / "MEMORY.md", "- [Role](user_role.md): canary at night")
+    write(folder / "feedback.md", "---\nname: Tests\ntype: feedback\n---\nNo mocks.")
+    assert store.ingest(folder, dry_run=True).created == 3 and not folders.personal_store().exists()
+    assert store.ingest(folder).personal == 2
+    shared = b"".join(tree(repo).values())
+    assert b"No mocks" in shared and b"canary" not in shared and b"home-ana" not in shared
+    assert {hit.store for hit in store.search("canary")} == {"personal"}
+
+
+def test_two_projects_private_files_stay_apart(store, repo, tmp_path):
+    theirs = other_store(tmp_path / "second")
+    store.ingest(write(repo / "CLAUDE.local.md", "first"))
+    theirs.ingest(write(tmp_path / "second/CLAUDE.local.md", "second"))
+    assert (active(store), active(theirs), memories(repo)) == (["first"], ["second"], {})
+
+
+def test_outside_folders_of_one_name_stay_apart_and_each_is_followed(store, tmp_path):
+    first, second = (write(tmp_path / name / "docs/README.md", name) for name in ("one", "two"))
+    store.ingest(first.parent)
+    store.ingest(second.parent)
+    store.ingest(write(first, "uno"))
+    assert active(store) == ["two", "uno"]
+    second.unlink()
+    store.ingest(second.parent)
+    assert active(store) == ["uno"]
+
+
+def test_a_teammates_outside_notes_are_not_retired_or_replaced(store, repo, tmp_path):
+    write(tmp_path / "ana/notes/only.md", "hers")
+    store.ingest(write(tmp_path / "ana/notes/todo.md", "first").parent)
+    commit_all(repo)
+    shutil.rmtree(tmp_path / "ana")
+    git(tmp_path, "clone", "-q", repo, "clone")
+    theirs = Store(cwd=tmp_path / "clone")
+    theirs.ingest(write(tmp_path / "bo/notes/todo.md", "second").parent)
+    assert active(theirs) == ["first", "hers", "second"]
+
+
+def test_one_standalone_store_keeps_two_repositories_files_apart(tmp_path):
+    (tmp_path / "fleet").mkdir()
+    Store(cwd=tmp_path / "fleet").init(standalone=True)
+    for name in ("api", "web"):
+        git(tmp_path, "init", "-q", name)
+        write(tmp_path / name / f"{name}.md", name)
+        write(tmp_path / name / "README.md", f"{name}-readme")
+        store = Store(tmp_path / "fleet", cwd=tmp_path / name)
+        store.ingest(".")
+    assert active(store) == ["api", "api-readme", "web", "web-readme"]
+
+
+def test_every_real_note_ingests(store, repo, shared_data):
+    folder = shared_data / "real-notes"
+    assert not store.ingest(folder).left_out
+    cited = {m.sources[0].ref.partition("#")[0] for m in store.list(limit=0, status="all", scope="all")}
+    assert cited == {f"external:real-notes/{name}" for name in tree(folder)}
+    assert store.ingest(folder).unchanged == len(memories(repo))
