@@ -23,7 +23,7 @@ from cairn.index.snapshot import Documents, Passages, Snapshot, stamp_of
 Progress = Callable[[int, int], None]
 
 FORMAT = "index-1"
-"""Change it with the analyzer, the passages or the snapshot's layout."""
+"""Change it with the analyzer, the passages, the snapshot's layout or the text that a revision is given."""
 
 LOCK_SECONDS = 600.0
 SMALL_DELTA = 100

@@ -1,6 +1,7 @@
 """The vectors of a store's passages in memory, and the work of getting those that are missing."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import filterfalse, islice
 
 import numpy as np
 
@@ -40,7 +41,9 @@ class Meanings:
         self._keys = bytearray(packed.keys)
         self._components = Growing(np.float32)
         unpack(packed.vectors, out=self._components.reserve(len(packed.vectors) // 2))
-        self._unfinished: dict[bytes, Floats] = {}
+        # A long document takes several calls of `advance`, which hands its work on in these.
+        self._begun: dict[int, dict[bytes, str]] = {}
+        self._gathered: dict[bytes, Floats] = {}
 
     @property
     def width(self) -> int:
@@ -55,27 +58,25 @@ class Meanings:
     def collect(self, rows: Sequence[int]) -> None:
         """Take from the cache the vectors that it has for some missing rows."""
         for start in range(0, len(rows), _ROWS_A_LOOKUP):
-            keys = {
-                row: list(map(key_of, self._passages(row))) for row in rows[start : start + _ROWS_A_LOOKUP]
-            }
-            self._attach(keys, self._cache.vectors([key for row in keys.values() for key in row]))
+            batch = {row: self._passages(row) for row in rows[start : start + _ROWS_A_LOOKUP]}
+            self._attach(batch, self._cache.vectors([key for keys in batch.values() for key in keys]))
 
     def advance(self, count: int) -> None:
         """Get up to `count` more passages of the newest missing rows, from the cache or else the model."""
-        keys: dict[int, list[bytes]] = {}
+        batch: dict[int, dict[bytes, str]] = {}
         texts: dict[bytes, str] = {}
         for row in reversed(self.missing):
-            keys[row] = [key_of(passage) for passage in self._passages(row)]
-            texts.update(zip(keys[row], self._passages(row), strict=True))
+            batch[row] = self._begun.get(row) or self._passages(row)
+            texts |= batch[row]
             if len(texts) >= count:
                 break
-        known = {key: vector for key, vector in self._unfinished.items() if key in texts}
+        known = {key: vector for key, vector in self._gathered.items() if key in texts}
         known |= self.vectors_of(
-            {key: texts[key] for key in [key for key in texts if key not in known][:count]}
+            {key: texts[key] for key in islice(filterfalse(known.__contains__, texts), count)}
         )
-        self._unfinished = known
-        if not self._attach(keys, known):
+        if not self._attach(batch, known):
             raise self._changed()
+        self._begun, self._gathered = batch, known
 
     def vectors_of(self, texts: Mapping[bytes, str]) -> dict[bytes, Floats]:
         """The vectors of passages by key, embedding and caching those that are new."""
@@ -93,17 +94,13 @@ class Meanings:
         return best
 
     def signs(self, rows: Iterable[int], vector: Floats) -> list[bytes]:
-        """For each row, the token signs of its passage closest to a vector."""
-        closest = [(row, self._closest(row, vector)) for row in rows]
-        keys = [self._key(self._span(row).start + number) for row, number in closest]
-        found = self._cache.signs(keys)
-        lost = {
-            key: self._passages(row)[at]
-            for key, (row, at) in zip(keys, closest, strict=True)
-            if key not in found
-        }
-        found |= {key: embedding.signs.tobytes() for key, embedding in self._embed(lost).items()}
-        return [found[key] for key in keys]
+        """For each row, the token signs of its passage closest to a vector, made again if they are lost."""
+        keys = {row: self._key(self._span(row).start + self._closest(row, vector)) for row in rows}
+        found = self._cache.signs(keys.values())
+        for row, key in keys.items():
+            if key not in found and (text := self._passages(row).get(key)):
+                found[key] = self._embed({key: text})[key].signs.tobytes()
+        return [found.get(key, b"") for key in keys.values()]
 
     def mean(self, row: int) -> Floats:
         """One unit vector for all of a row; zeros if it has none."""
@@ -124,8 +121,8 @@ class Meanings:
     def _matrix(self) -> Floats:
         return self._components.array.reshape(len(self._owners.array), self.width)
 
-    def _passages(self, row: int) -> list[str]:
-        return passages(self._text_of(row))
+    def _passages(self, row: int) -> dict[bytes, str]:
+        return {key_of(passage): passage for passage in passages(self._text_of(row))}
 
     def _span(self, row: int) -> slice:
         first = int(self._firsts.array[row])
@@ -144,11 +141,11 @@ class Meanings:
         self._cache.put(embeddings)
         return embeddings
 
-    def _attach(self, keys: Mapping[int, list[bytes]], known: Mapping[bytes, Floats]) -> bool:
+    def _attach(self, batch: Mapping[int, Collection[bytes]], known: Mapping[bytes, Floats]) -> bool:
         """Give vectors to the rows whose passages are all known. False if they do not fit the matrix."""
         if len({len(vector) for vector in known.values()} | {self.width} - {0}) > 1:
             return False
-        for row, wanted in keys.items():
+        for row, wanted in batch.items():
             if all(key in known for key in wanted):
                 self._firsts.array[row], self._sizes.array[row] = len(self._owners.array), len(wanted)
                 self._owners.reserve(len(wanted))[:] = row

@@ -7,6 +7,7 @@ import random
 import re
 from pathlib import Path
 
+from cairn.memory.secrets import mask
 from tests.support import ROOT
 
 DATA = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -28,7 +29,8 @@ def notes(count, seed=0, data=None):
     while streams and len(found) < count:
         stream = streams.pop(0)
         if note := next(stream, None):
-            found[note] = None
+            if len(note) <= LONGEST and mask(note) == note:  # A save refuses what looks like a secret.
+                found[note] = None
             streams.append(stream)
     if len(found) < count:
         raise SystemExit(f"this machine has text for only {len(found):,} notes")
