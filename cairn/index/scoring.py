@@ -19,7 +19,7 @@ ALL_WORDS, SPELLING, PHRASE = 0.4, 0.4, 0.3
 LOOKUP = MEANING + KEYWORDS + TOKENS
 """A query of one word looks up an id, a path or a name: what holds it outranks all that does not."""
 
-RELATED_COSINE = 0.15
+RELATED_COSINE = 0.1
 """Below this, a document with none of the query's words is not a hit."""
 ASSUMED_COSINE = 0.6
 """How close the best keyword match is taken to be if it has no vectors, so that it can compete."""
