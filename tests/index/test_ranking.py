@@ -63,7 +63,7 @@ def test_a_query_is_text_and_never_syntax(shelf, model, query):
 
 def test_unrelated_documents_are_not_hits(shelf, model):
     assert shelf(None).paths("connections", limit=0) == ["pool.md"]
-    assert shelf(model).paths("recipe for banana bread", limit=0) == []
+    assert shelf(model).paths("the migration of arctic geese", limit=0) == []
 
 
 def test_a_score_is_the_sum_of_its_parts(shelf, model):
