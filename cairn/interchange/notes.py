@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,7 +13,7 @@ from cairn import disk, documents
 from cairn.errors import CairnError
 from cairn.interchange import adr, stamp
 from cairn.interchange.arrival import Arrival, Audience
-from cairn.interchange.sections import LONG_RUN, Outline, Section
+from cairn.interchange.sections import LONG_RUN, Outline, Section, Standing, Standings
 from cairn.memory import header, schema
 from cairn.memory.ids import derived_id, slug
 from cairn.memory.record import Kind, Origin, Record, Source, Status, default_title
@@ -54,8 +55,8 @@ class Note:
     private: bool = False
 
 
-def read(text: str, note: Note) -> Iterator[Arrival]:
-    """The parts of a note. One with no text of its own has none."""
+def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT) -> Iterator[Arrival]:
+    """The parts of a note, given the `standing` of each id. One with no text of its own has none."""
     path = PurePosixPath(note.path)
     entries, body = header.split(text)
     fields = {entry.name: value for entry in entries if entry.key and (value := entry.value)}
@@ -69,11 +70,21 @@ def read(text: str, note: Note) -> Iterator[Arrival]:
     if decision := adr.decision(path, fields, body, outline):
         whole = _as_decision(whole, decision)
     audience = Audience.PERSONAL if _ABOUT_THE_USER.search(typed) else _audience(note)
-    name = note.name if audience is Audience.SHARED else note.personal_name
-    sections = outline.sections(PART_LENGTH if whole.kind in (Kind.DOCUMENT, Kind.CONVENTION) else LONG_RUN)
+    name = (
+        (note.name if audience is Audience.SHARED else note.personal_name)
+        .replace("%", "%25")
+        .replace("#", "%23")
+    )
+
+    @cache
+    def by_heading(heading: str) -> Standing:
+        return standing(derived_id("ingest", f"{name}#{slug(_plain(heading))}".removesuffix("#")))
+
+    limit = PART_LENGTH if whole.kind in (Kind.DOCUMENT, Kind.CONVENTION) else LONG_RUN
+    sections = outline.sections(limit, by_heading)
     caveat = f" ({decision.caveat[:60]})" if decision and decision.caveat else ""
     for fragment, section in zip(_fragments(sections), sections, strict=True):
-        ref = name.replace("%", "%25").replace("#", "%23") + fragment
+        ref = name + fragment
         title = _part_title(whole.title, section) + caveat
         part = replace(
             whole,

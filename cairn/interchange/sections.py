@@ -1,7 +1,8 @@
 """Splitting markdown at its headings, as a CommonMark parser sees them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,9 +17,22 @@ LONG_RUN = 8_000
 _LEAD_IN = 80
 
 
+class Standing(Enum):
+    """What became of a section that an earlier run may have made a memory of."""
+
+    ABSENT = auto()
+    PRESENT = auto()
+    PINNED = auto()
+    """Someone edited, archived or forgot it, so its text must not return inside another part."""
+
+
+Trail = tuple[str, ...]
+Standings = Callable[[str], Standing]
+
+
 @dataclass(frozen=True)
 class Section:
-    headings: tuple[str, ...]
+    headings: Trail
     """The headings that it was split at, outermost first."""
     text: str
 
@@ -59,29 +73,44 @@ class Outline:
         )
         return self._text(*next(found, (0, 0)))
 
-    def sections(self, limit: int) -> list[Section]:
-        """The whole text, in order, split at the outermost headings that bring each part under `limit`."""
-        return list(self._split((), 0, 0, len(self._lines), self.headings, limit))
+    def sections(self, limit: int, standing: Standings = lambda _: Standing.ABSENT) -> list[Section]:
+        """The whole text, in order, split at the outermost headings that bring each part under `limit`.
+
+        A pinned section stays a part of its own, whatever its size and its neighbours' have become.
+        """
+
+        def is_whole(trail: Trail, size: int, inner: list[Heading]) -> bool:
+            below = {standing(heading.text) for heading in inner}
+            pinned = below == {Standing.ABSENT} and standing(trail[-1] if trail else "") is Standing.PINNED
+            return not inner or pinned or (size <= limit and Standing.PINNED not in below)
+
+        return list(self._split((), 0, 0, len(self._lines), self.headings, is_whole))
 
     def _split(
-        self, trail: tuple[str, ...], start: int, content: int, end: int, inner: list[Heading], limit: int
+        self,
+        trail: Trail,
+        start: int,
+        content: int,
+        end: int,
+        inner: list[Heading],
+        is_whole: Callable[[Trail, int, list[Heading]], bool],
     ) -> Iterator[Section]:
         """Split lines `start` to `end`, whose own text begins at `content`, at the headings `inner`."""
-        if not inner or self._size(start, end) <= limit:
+        if is_whole(trail, self._size(start, end), inner):
             yield from (Section(trail, text) for text in self._runs(start, content, end))
             return
         outermost = list(accumulate((heading.level for heading in inner), min))
         cuts = [n for n, heading in enumerate(inner) if heading.level == outermost[n]]
         # A bare heading or a few words of lead-in would be a useless memory, so they join the first section.
         if len(self._text(content, inner[0].line)) > _LEAD_IN:
-            yield from self._split(trail, start, content, inner[0].line, [], limit)
+            yield from self._split(trail, start, content, inner[0].line, [], is_whole)
             start = inner[0].line
         for cut, following in pairwise([*cuts, len(inner)]):
             heading = inner[cut]
             stop = inner[following].line if following < len(inner) else end
             if stop == end or self._text(heading.end, stop):
                 below = inner[cut + 1 : following]
-                yield from self._split((*trail, heading.text), start, heading.end, stop, below, limit)
+                yield from self._split((*trail, heading.text), start, heading.end, stop, below, is_whole)
                 start = stop
 
     def _runs(self, start: int, content: int, end: int) -> Iterator[str]:

@@ -61,6 +61,10 @@ def state_changed(ours: Record) -> bool:
     return _computed(ours).state != _recorded(ours).state
 
 
+def is_taken_over(ours: Record) -> bool:
+    return ours.is_stub or text_edited(ours) or state_changed(ours)
+
+
 def texts_clash(ours: Record, theirs: Record) -> bool:
     """Whether the text was changed both here and in the source, differently."""
     return len({_recorded(ours).text, _computed(ours).text, _recorded(theirs).text}) == 3

@@ -10,10 +10,11 @@ from cairn import disk, folders
 from cairn.anchors import repos
 from cairn.errors import CairnError, InvalidInput, NotFound, Refused
 from cairn.git.layout import find_repository
-from cairn.interchange import notes, walk
+from cairn.interchange import notes, stamp, walk
 from cairn.interchange.arrival import Arrival, LeftOut, Reading
 from cairn.interchange.outside import OutsideNames
-from cairn.memory.record import Origin, Record
+from cairn.interchange.sections import Standing
+from cairn.memory.record import Origin, Record, Status
 from cairn.operations.intake import Intake, Report
 from cairn.vault import locate
 from cairn.vault.session import Session
@@ -121,7 +122,7 @@ class _Shelf:
             )
         note = self._note(file, text)
         try:
-            parts = list(notes.read(text, note))
+            parts = list(notes.read(text, note, self._standing))
         except InvalidInput as error:
             raise InvalidInput(f"{file} cannot be read: {error.message}", error.hint) from None
         self._read |= {note.name, note.personal_name}
@@ -146,6 +147,14 @@ class _Shelf:
             return False
         file = self._project.folder / name.removeprefix(prefix)
         return file.is_relative_to(self._target) and not os.path.lexists(file)
+
+    def _standing(self, memory_id: str) -> Standing:
+        for record in (r for vault in self._intake.vaults for r in vault.catalog.by_id.of(memory_id)):
+            if record.status is not Status.REMOVED and stamp.is_taken_over(record):
+                return Standing.PINNED
+            if record.status is Status.ACTIVE:
+                return Standing.PRESENT
+        return Standing.ABSENT
 
     def _held(self, name: str) -> str:
         parts = (

@@ -176,7 +176,7 @@ class Run:
         missing = (self._ours(name) for name in dict.fromkeys(cited) if name not in arrivals)
         departed = [record for record in missing if record and stamp.is_stamped(record)]
         # What someone edited or archived must not come back just because its file or heading was renamed.
-        taken_over = {stamp.source_text(ours): ours for ours in departed if _is_taken_over(ours)}
+        taken_over = {stamp.source_text(ours): ours for ours in departed if stamp.is_taken_over(ours)}
         total = len(arrivals)
         for done, arrival in enumerate(linked(arrivals, _is_storable, self.vault.catalog.by_id), 1):
             theirs = stamp.stamped(arrival.record)
@@ -219,7 +219,8 @@ class Run:
             self.write(ids.path_of(theirs), document.render(theirs))
             return "created"
         if ours.is_stub:
-            raise InvalidInput(f"it was {ours.status} here (as {ours.id})", "to have it again, save it")
+            fate = "forgotten" if ours.status is Status.FORGOTTEN else "promoted, merged or cleaned up"
+            raise InvalidInput(f"its memory here, {ours.id}, was {fate}", "")
         if lossy or stamp.same_source(ours, theirs):
             return "unchanged"
         if self.vault.lineage.status(ours) is Status.SUPERSEDED and stamp.state_changed(ours):
@@ -252,10 +253,6 @@ class Run:
 
     def _ours(self, memory_id: str) -> Record | None:
         return min(self.vault.catalog.by_id.of(memory_id), key=lambda record: record.path, default=None)
-
-
-def _is_taken_over(ours: Record) -> bool:
-    return stamp.text_edited(ours) or stamp.state_changed(ours)
 
 
 def _is_storable(record: Record) -> bool:

@@ -87,6 +87,17 @@ def test_what_was_put_away_is_not_revived(store, repo, act):
     assert active(store) == expected
 
 
+@pytest.mark.parametrize("act", ["archive", "forget"])
+@pytest.mark.parametrize("grows", [False, True])
+def test_it_is_not_revived_when_its_file_crosses_the_length_for_splitting(store, repo, act, grows):
+    short = "# Guide\n\n## A\n\ncanary\n\n## B\n\nkept\n\n"
+    long = short + "## C\n\n" + "filler " * 400
+    store.ingest(write(repo / "guide.md", short if grows else long))
+    getattr(store, act)(holding(store, "canary").id)
+    store.ingest(write(repo / "guide.md", long if grows else short))
+    assert active(store) == ([] if grows else ["kept"])
+
+
 def test_an_edited_text_survives_and_a_changed_source_contests_it(store, repo):
     write(repo / "note.md", "eight")
     store.ingest("note.md")
