@@ -21,7 +21,13 @@ def page():
                 if words.split()[0] == name:
                     usage = " ".join(command.collect_usage_pieces(click.Context(command))[1:])
                     heading = f"cairn {words} {usage}".strip()
-                    lines += [f"### `{heading}`", "", command.help.replace("\b\n", ""), "", *_table(command, common)]
+                    lines += [
+                        f"### `{heading}`",
+                        "",
+                        command.help.replace("\b\n", ""),
+                        "",
+                        *_table(command, common),
+                    ]
     return "\n".join(lines)
 
 

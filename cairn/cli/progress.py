@@ -1,10 +1,7 @@
 """Progress bars for long work."""
 
 import time
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+from typing import Any
 
 _QUIET_SECONDS = 0.5
 
@@ -14,22 +11,20 @@ class Bars:
 
     def __init__(self) -> None:
         self._started = time.monotonic()
-        self._display: Progress | None = None
-        self._tasks: dict[str, TaskID] = {}
+        self._task = ""
+        self._bar: Any = None
 
     def report(self, task: str, done: int, total: int) -> None:
         if time.monotonic() - self._started < _QUIET_SECONDS:
             return
-        if not self._display:
-            from rich.console import Console
-            from rich.progress import Progress
+        if task != self._task:
+            from tqdm import tqdm
 
-            self._display = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._display.start()
-        if task not in self._tasks:
-            self._tasks[task] = self._display.add_task(task)
-        self._display.update(self._tasks[task], completed=done, total=total or None)
+            self.close()
+            self._task, self._bar = task, tqdm(desc=task, total=total, initial=done, unit="", leave=False)
+        self._bar.total = total
+        self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
-        if self._display:
-            self._display.stop()
+        if self._bar is not None:
+            self._bar.close()

@@ -17,6 +17,7 @@ from cairn.operations.recall import newest, ranked
 from cairn.operations.selection import Selection
 from cairn.operations.serve import Held, Reader
 from cairn.results import Result
+from cairn.vault import locate
 from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
@@ -53,7 +54,11 @@ def brief(
     files = [file] if isinstance(file, str) else list(file or ())
     if checkout := session.checkout:
         branch = session.project.config.default_branch if session.project else ""
-        files += [str(checkout.work_tree / path) for path in changed_files(checkout, branch)]
+        files += [
+            str(checkout.work_tree / path)
+            for path in changed_files(checkout, branch)
+            if f"{locate.FOLDER}/" not in path
+        ]
     anchored = [(v, r) for v in selection.vaults for r in freshness.about(session, v, files)] if files else []
     situational = {
         "For these files": newest([held for held in anchored if selection.accepts(*held)], 0),

@@ -26,7 +26,8 @@ SPARE_NOTES = 600
 class Work:
     """Notes to load, notes to save later, and queries of three words from one note. None is used twice."""
 
-    def __init__(self, size, seed):
+    def __init__(self, size, seed, vectors=None):
+        self.vectors = vectors
         everything = notes(size + SPARE_NOTES, seed)
         self.notes, self._spare = everything[:size], iter(everything[size:])
         self.thousands = size / 1000
@@ -50,8 +51,10 @@ def cairn(program, work):
     try:
         yield "first answer in a fresh clone", once(command, "search", work.queries(1)[0], "-n", 5)
         command("watch", "--stop")
-        os.environ["XDG_CACHE_HOME"] = _without_caches()
-        yield "all vectors built, per 1,000", once(command, "reindex") / work.thousands
+        os.environ["XDG_CACHE_HOME"] = _without_caches(work.vectors)
+        built = once(command, "reindex") / work.thousands
+        if not work.vectors:
+            yield "all vectors built, per 1,000", built
         ids = [memory["id"] for memory in json.loads(command("list", "--json", "-n", 400))["results"]]
         ids = iter(ids)
         for query in work.queries(8):
@@ -95,11 +98,13 @@ def _clone_a_store(work):
     os.chdir("clone")
 
 
-def _without_caches():
-    """A cache folder that has the model and nothing else."""
+def _without_caches(vectors):
+    """A cache folder that has the model, any vectors that are kept between runs, and nothing else."""
     old = Path(os.environ["XDG_CACHE_HOME"])
     (old.parent / "empty/cairn").mkdir(parents=True)
     (old.parent / "empty/cairn/models").symlink_to((old / "cairn/models").resolve())
+    if vectors:
+        (old.parent / "empty/cairn/vectors").symlink_to(vectors)
     return str(old.parent / "empty")
 
 
@@ -137,6 +142,9 @@ def main():
     parser.add_argument("sizes", type=int, nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cairn", default=Path(sys.executable).with_name("cairn"))
+    parser.add_argument(
+        "--vectors", type=os.path.abspath, help="a folder that keeps the vectors of stores past 10,000"
+    )
     peer_sizes = {"qmd": 10_000, "mempalace": 1_000, "memsearch": 1_000}
     for name in peer_sizes:
         parser.add_argument(f"--{name}")
@@ -146,7 +154,7 @@ def main():
     columns = {}
     for tool, size in runs:
         column = columns[f"{tool.__name__}, {size:,}"] = {}
-        work = Work(size, options.seed)
+        work = Work(size, options.seed, options.vectors if size > 10_000 else None)
         with scratch():
             for row, figure in tool(getattr(options, tool.__name__), work):
                 column[row] = f"{figure:,.{1 if figure < 100 else 0}f}"

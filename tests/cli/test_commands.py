@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+import termios
 
 import click
 import pytest
@@ -114,6 +115,7 @@ def test_long_work_shows_progress_on_a_terminal(store, monkeypatch):
     monkeypatch.delenv("CAIRN_EMBEDDER")
     store.save_batch({"body": f"Note {number} " + "word " * 100} for number in range(30))
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
     script = (
         "import sys, cairn.cli.progress as p, cairn.__main__ as m; p._QUIET_SECONDS = 0; sys.exit(m.main())"
     )
@@ -139,7 +141,7 @@ def imported_by(*arguments):
 @pytest.mark.parametrize("arguments", [["--help"], ["list"]])
 def test_a_command_imports_no_heavy_library_that_it_does_not_need(store, arguments):
     store.save("Text")
-    heavy = {"numpy", "whoosh", "yaml", "dulwich", "onnxruntime", "tree_sitter", "mcp", "rich", "watchdog"}
+    heavy = {"numpy", "whoosh", "yaml", "dulwich", "onnxruntime", "tree_sitter", "mcp", "tqdm", "watchdog"}
     assert imported_by(*arguments) & heavy == set()
 
 
