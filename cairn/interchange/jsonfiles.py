@@ -36,7 +36,7 @@ def lines(path: Path, torn: list[int] | None = None) -> Iterator[tuple[int, dict
                 value = None
             if isinstance(value, dict):
                 yield number, value
-            elif torn is not None and not line.endswith(b"\n"):
+            elif torn is not None and number > 1 and not line.endswith(b"\n"):
                 torn.append(number)
             else:
                 raise damaged(where, "is not a JSON object in UTF-8, so the file is damaged or cut short")

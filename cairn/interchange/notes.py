@@ -58,7 +58,7 @@ class Note:
 def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT) -> Iterator[Arrival]:
     """The parts of a note, given the `standing` of each id. One with no text of its own has none."""
     path = PurePosixPath(note.path)
-    entries, body = header.split(text)
+    entries, body = header.split(text.replace("\r", "\n"))  # Markdown also ends a line at a lone CR.
     fields = {entry.name: value for entry in entries if entry.key and (value := entry.value)}
     typed = "".join(entry.text for entry in entries)
     # An Obsidian note may be nothing but properties, which are then its text.
@@ -117,7 +117,9 @@ def _described(path: PurePosixPath, fields: Mapping[str, Any], outline: Outline)
     """What the header, the first heading and the file's place say about all of its parts."""
     claude_type = _claude_type(fields)
     is_rule = (
-        path.suffix == ".mdc" or path.name.lower() in _RULE_FILES or not RULE_NAMES.isdisjoint(path.parts)
+        path.suffix.lower() == ".mdc"
+        or path.name.lower() in _RULE_FILES
+        or not RULE_NAMES.isdisjoint(path.parts)
     )
     headings = (h.text for h in outline.headings[:1] if h.level == 1)
     implied = {

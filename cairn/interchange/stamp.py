@@ -31,6 +31,8 @@ _GROUPS = {
     "details": ("kind", "topic", "key", "tags", "task", "scope", "layer", "links", "author", "created"),
     "meta": ("meta", "sources"),
 }
+# Stamps are committed, so a change to the groups or to this would make every memory look edited.
+_SPELLING = json.JSONEncoder(default=str, sort_keys=True, check_circular=False)
 
 
 def stamped(record: Record) -> Record:
@@ -98,7 +100,7 @@ def retired(ours: Record, on: date) -> Record:
 def _computed(record: Record) -> Stamp:
     values = vars(record) | {"meta": {key: value for key, value in record.meta.items() if key != KEY}}
     groups = ([values.get(name) or "" for name in names] for names in _GROUPS.values())
-    return Stamp(*(_hash(json.dumps(group, default=str, sort_keys=True)) for group in groups))
+    return Stamp(*(_hash(_SPELLING.encode(group)) for group in groups))
 
 
 def _hash(text: str) -> str:

@@ -21,7 +21,7 @@ from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
 # Up to this many writes are one step. A larger run that is interrupted is finished by running it again.
-_WRITES_AT_ONCE = 10_000
+_WRITES_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,11 @@ def test_a_short_note_stays_whole():
     assert (record.label, record.body, record.topic) == ("Deploys", text, "docs")
 
 
+def test_a_lone_carriage_return_ends_a_line():
+    text = "---\ntags: a\n---\n# Deploys\n\nOn Thursdays."
+    assert only(text.replace("\n", "\r")) == only(text)
+
+
 def test_a_long_note_is_split_at_headings_that_each_part_cites():
     text = f"# Guide\n\nBuild\n-----\n{FILLER}\n\n## Ship it\n### Steps\n{FILLER}\n### Undo\n{FILLER}"
     records = [part.record for part in parts(text)]
@@ -99,6 +104,11 @@ def test_a_note_cannot_claim_an_identity_trust_or_precedence():
 def test_a_note_of_properties_alone_has_them_as_its_text():
     record = only('---\ncategories:\n  - "[[Games]]"\ncreated: {{date}}\n---\n', "References/Catan.md")
     assert record.title == "Catan" and "[[Games]]" in record.body and record.created is None
+
+
+def test_ids_and_stamps_never_change():
+    record = stamp.stamped(only("---\ntags: a\ndate: 2026-03-04\nlang: en\n---\nText."))
+    assert (record.id, record.meta[stamp.KEY]) == ("m4pvsabmwg", "v1-91fb2af-2e23064-ec81193-1c60a97-668a1be")
 
 
 def test_what_is_stored_reads_back_as_unchanged():
