@@ -102,6 +102,16 @@ def write(repository: Repository, name: str, new: str | None, old: str | None) -
     disk.sync_folder(path.parent)
 
 
+def write_symbolic(repository: Repository, name: str, target: str) -> None:
+    """Make a ref of Cairn's own repository stand for another."""
+    if _has_reftable(repository):
+        git(repository.work_tree, "symbolic-ref", name, target)
+        return
+    path = repository.common_dir / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    disk.replace(path, os.fsencode(f"{_SYMBOLIC}{target}\n"))
+
+
 def _delete(repository: Repository, name: str) -> None:
     if name in _table(repository):
         from dulwich.refs import DiskRefsContainer, Ref

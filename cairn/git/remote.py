@@ -13,6 +13,7 @@ from cairn.errors import GitError
 from cairn.git import refs, standalone
 from cairn.git.config import settings
 from cairn.git.identity import without_credentials
+from cairn.git.mainline import current_branch
 from cairn.git.program import git, installed
 from cairn.git.refs import HEADS
 from cairn.git.store import GitStore
@@ -81,7 +82,7 @@ class Remote:
     def fetch(self, branch: str) -> str | None:
         """Fetch a branch into its remote-tracking ref. Returns its commit, or None if it does not exist."""
         commit = self.download(branch)
-        self._store.set_ref(self.tracking_ref(branch), commit)
+        self.track(branch, commit)
         return commit
 
     def download(self, branch: str) -> str | None:
@@ -99,6 +100,15 @@ class Remote:
             return None
         finally:
             self._store.set_ref(incoming, None)
+
+    def track(self, branch: str, commit: str | None) -> None:
+        """Note where the remote's branch is."""
+        repository = self._store.repository
+        self._store.set_ref(self.tracking_ref(branch), commit)
+        # The branch that a standalone store syncs first is its default, whatever the remote's HEAD is.
+        own = self._store.standalone and commit and branch == current_branch(repository)
+        if own and not refs.resolve(repository, self.tracking_ref("HEAD")):
+            refs.write_symbolic(repository, self.tracking_ref("HEAD"), self.tracking_ref(branch))
 
     def fetch_all(self, prefix: str) -> dict[str, str]:
         """Fetch every branch whose name starts with `prefix`, and drop the tracking refs of deleted ones."""
@@ -128,7 +138,7 @@ class Remote:
 
             if refusal := transport.push(self._store, self._address, commit, branch):
                 raise _rejection(self.url, refusal)
-        self._store.set_ref(self.tracking_ref(branch), commit)
+        self.track(branch, commit)
 
     def _fetch_with_git(self, refspec: str, *options: str) -> None:
         # Git syncs a pack to disk, but not loose objects, and a ref of ours is about to rely on them.
@@ -146,8 +156,12 @@ class Remote:
     def _after_fetch(self) -> None:
         self._store.objects.close()
         packs = list(self._store.repository.common_dir.glob("objects/pack/*.idx"))
-        if self._store.standalone and len(packs) > MOST_PACKS:
+        if not self._store.standalone or len(packs) <= MOST_PACKS:
+            return
+        if installed():
             standalone.repack(self._store.objects)
+        else:
+            self._store.objects.database.repack()
 
 
 def _run(folder: Path, url: str, *arguments: str) -> str:

@@ -63,9 +63,11 @@ def drop_unreachable(objects: Objects) -> None:
     from dulwich.gc import garbage_collect
     from dulwich.repo import Repo
 
-    shutil.rmtree(repository.git_dir / "logs", ignore_errors=True)
-    for unfinished in repository.git_dir.glob("objects/*/tmp_obj_*"):
-        unfinished.unlink()
+    for folder in ("logs", "objects/info/commit-graphs"):
+        shutil.rmtree(repository.git_dir / folder, ignore_errors=True)
+    for pattern in ("objects/*/tmp_obj_*", "objects/info/commit-graph"):
+        for outdated in repository.git_dir.glob(pattern):
+            outdated.unlink()
     with Repo(controldir=repository.git_dir, object_store=objects.database) as whole:
         garbage_collect(whole, prune=True, grace_period=None)
 

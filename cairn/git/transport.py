@@ -113,7 +113,8 @@ def _opened(store: GitStore) -> Repo:
 def _connected(url: str, folder: Path, config: Config, operation: str) -> Iterator[tuple[GitClient, str]]:
     try:
         address = str(folder / url) if is_local(url) else url
-        client, path = get_transport_and_path(address, config=config, operation=operation, quiet=True)
+        ssh = os.environ.get("GIT_SSH_COMMAND")
+        client, path = get_transport_and_path(address, config, operation, quiet=True, ssh_command=ssh)
         with closing(client):
             yield client, path
     except (HTTPUnauthorized, HTTPProxyUnauthorized):

@@ -56,6 +56,8 @@ def clone(session: Session, url: str, *, branch: str = "", backend: str = "files
             raise
         choose_backend(root, backend)
         standalone.set_bare(root, backend != "files")
+        if backend == "files":
+            (root / "memories").mkdir()
         landing.write_other_files(session, store, trees.diff(store.objects, None, store.tree(tip)))
         vault = session.open(root)
         landing.land(session, vault, store, None, tip)

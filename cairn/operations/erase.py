@@ -25,6 +25,7 @@ def erase(session: Session, vault: Vault, ids: Collection[str]) -> list[str]:
         # A sync that is under way could push the very commits that are being purged.
         with one_sync_at_a_time(vault), vault.backend.lock():
             upkeep.commit(vault, "forget", session.author)
+            vault.backend.scrub()  # Its free pages may still have the old file name.
             return _purge(store, vault, stubs)
 
 

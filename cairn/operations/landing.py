@@ -9,7 +9,7 @@ from cairn import disk
 from cairn.backends.checks import is_portable
 from cairn.backends.local import own_folder
 from cairn.config import StoreConfig, store_config
-from cairn.documents import MAX_BYTES, is_document, revision_of, with_lf
+from cairn.documents import MAX_BYTES, is_safe, revision_of, with_lf
 from cairn.errors import ConfigError, Conflict, InvalidInput, Refused
 from cairn.git import merging, project, standalone, trees
 from cairn.git.config import is_bare
@@ -77,7 +77,7 @@ def validate(store: GitStore, old: str | None, new: str) -> None:
         document = document_path(path)
         if entry is None:
             continue
-        if not _is_safe(path) or (document and not is_portable(document)):
+        if not is_safe(path) or (document and not is_portable(document)):
             raise _unfit(f"{path[:200]!r} is not a safe path")
         if path.partition("/")[0].lower().rstrip(". ") in _LOCAL_ONLY or path.lower() == "memories":
             raise _unfit(f"{path[:200]!r} is a name that each clone keeps for itself")
@@ -143,7 +143,7 @@ def write_other_files(session: Session, store: GitStore, changes: Changes) -> No
     bare = store.standalone and is_bare(store.repository)
     # The config comes last, since it is what makes the folder a store.
     for path in sorted(changes, key=lambda path: (path == CONFIG, changes[path][1] is not None)):
-        if document_path(path) or not _is_safe(path) or (bare and path not in standalone.OWN_FILES):
+        if document_path(path) or not is_safe(path) or (bare and path not in standalone.OWN_FILES):
             continue
         was, now = (store.objects.read(e.id) if e and e.is_file else None for e in changes[path])
         file = store.root / path
@@ -154,11 +154,6 @@ def write_other_files(session: Session, store: GitStore, changes: Changes) -> No
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
             disk.replace(file, now)
-
-
-def _is_safe(path: str) -> bool:
-    """Whether a path stays inside the store's folder, and out of its `.git`, on every system."""
-    return is_document(f"{path}/x.md".replace(".obsidian", "x").replace(".trash", "x"))
 
 
 def _holds(file: Path, *versions: bytes | None) -> bool:

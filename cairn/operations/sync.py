@@ -12,7 +12,6 @@ from cairn.git.mainline import current_branch, default_branch
 from cairn.git.remote import PushRejected, Remote
 from cairn.git.store import GitStore
 from cairn.operations import landing, upkeep
-from cairn.operations.clone import clone as clone
 from cairn.operations.commit import MESSAGE, Change, changes_between, pending_commit, refuse_secrets
 from cairn.results import Result
 from cairn.vault.session import Session
@@ -68,7 +67,12 @@ def sync(
         run = _Sync(
             session, vault, store, pulls=not push_only, pushes=not pull_only, dry_run=dry_run, yes=yes
         )
-        return run.report(run.plan() if dry_run else run.carry_out())
+        done = run.report(run.plan() if dry_run else run.carry_out())
+    if store.standalone and not (dry_run or pull_only):
+        from cairn.operations.proposals import publish
+
+        publish(session, vault)
+    return done
 
 
 class _Sync:
@@ -123,7 +127,7 @@ class _Sync:
             if rewritten and theirs:
                 self._take(theirs, alone=True)
                 plan = _Plan(head, ours, theirs, store.head() or theirs)
-            store.set_ref(self.remote.tracking_ref(self.branch), theirs)
+            self.remote.track(self.branch, theirs)
         return plan
 
     def report(self, plan: _Plan) -> Synced:

@@ -1,0 +1,114 @@
+"""Reading a memory's past from git, and erasing it."""
+
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from cairn import Store
+from cairn.errors import Forgotten, NotFound
+from cairn.vault.vault import close_all
+from tests.git.team import Team, bodies, everything_in, root_of, settle
+from tests.support import commit_all, git
+
+pytestmark = pytest.mark.usefixtures("keywords")
+
+
+@pytest.fixture(params=["git", "no git"])
+def program(request, monkeypatch):
+    """A context in which there is no git program, in the runs that are to do without."""
+
+    @contextmanager
+    def context():
+        with monkeypatch.context() as patch:
+            if request.param == "no git":
+                patch.setenv("PATH", "")
+            yield
+
+    return context
+
+
+def test_history_and_get_at_follow_a_memory_across_moves(store, repo, home, monkeypatch, program):
+    def commit_on(day):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"2026-03-0{day}T12:00:00Z")
+        return commit_all(repo)
+
+    memory = store.save("first")
+    Path(memory.path).rename(repo / ".cairn/memories/by-hand.md")
+    first = commit_on(1)
+    store.edit(memory.id, body="second", scope=["agent:ana"])
+    commit_on(3)
+    Path(store.edit(memory.id, body="third").path).rename(repo / ".cairn/memories/renamed.md")
+    commit_on(5)
+    close_all()
+    shutil.rmtree(home / "state")
+    with program():
+        versions = store.history(memory.id)
+        assert [(v.body, v.time.day) for v in versions] == [("third", 5), ("second", 3), ("first", 1)]
+        moments = [first[:8], "HEAD~1", "2026-03-02", "2026-03-03", versions[1].revision[:8], "1d"]
+        found = [store.get(memory.id[:6], at=when).body for when in moments]
+        assert found == ["first", "second", "first", "second", "second", "third"]
+        for when in ("2026-02-01", "nonsense", "--all", "HEAD~9"):
+            with pytest.raises(NotFound):
+                store.get(memory.id, at=when)
+
+
+def test_a_deleted_memory_can_be_read_from_the_past_but_not_a_forgotten_one(store, repo):
+    deleted, forgotten = store.save("deleted"), store.save("forgotten")
+    commit = commit_all(repo)
+    git(repo, "branch", "release")
+    Path(deleted.path).unlink()
+    stub = store.forget(forgotten.id, erase=True)
+    assert store.get(deleted.id, at="HEAD").body == "deleted"
+    with pytest.raises(Forgotten):
+        store.get(forgotten.id, at="HEAD")
+    assert commit[:12] in stub.held_by[0]
+    assert stub.held_by[1:] == ("branch main", "branch release")
+    assert any("git filter-repo --invert-paths" in notice for notice in stub.notices)
+    assert git(repo, "rev-parse", "HEAD") == commit
+
+
+@pytest.mark.parametrize("backend", ["files", "sqlite"])
+def test_erase_leaves_no_trace_of_what_was_never_pushed(tmp_path, program, backend):
+    team = Team(tmp_path)
+    ana, bo = team.member("ana", backend), team.member("bo")
+    root = root_of(ana)
+    name = ana.save("quokka first").id
+    kept = ana.save("kept").id
+    git(root, "tag", "-am", "Tag", "early")
+    git(root, "gc", "-q")
+    bo.save("from bo")
+    bo.sync()
+    ana.sync(pull_only=True)
+    ana.edit(name, body="quokka second", scope=["agent:ana"])
+    ana.forget(name)
+    with program():
+        stub = ana.forget(name, erase=True)
+    assert stub.held_by == ()
+    assert not any("filter-repo" in notice for notice in stub.notices)
+    assert b"quokka" not in everything_in(root)
+    assert not [file for file in root.rglob("*") if file.is_file() and b"quokka" in file.read_bytes()]
+    assert ana.get(kept, at="early").body == "kept"
+    settle(ana, bo)
+    assert bodies(bo) == ["from bo", "kept"]
+
+
+def test_erase_rewrites_nothing_that_was_pushed(tmp_path):
+    ana = Team(tmp_path).member("ana")
+    name = ana.save("public words").id
+    ana.sync()
+    ana.edit(name, body="private words")
+    stub = ana.forget(name, erase=True)
+    assert b"private words" not in everything_in(root_of(ana))
+    assert "remote branch origin/main" in stub.held_by
+    assert any(f"--path-glob 'memories/*-{name}.md'" in notice for notice in stub.notices)
+    ana.sync()
+
+
+def test_outside_git_there_is_no_past():
+    store = Store()
+    store.init()
+    name = store.save("text").id
+    assert len(store.history(name)) == 1
+    assert store.forget(name, erase=True).held_by == ()

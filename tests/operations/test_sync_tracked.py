@@ -1,0 +1,197 @@
+"""Committing and syncing a store that is part of the user's own repository."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cairn import Store
+from cairn.errors import GitError, Refused, SecretFound
+from tests.git.kinds import KINDS, make_clone, make_remote
+from tests.git.team import bodies
+from tests.support import commit_all, git
+
+pytestmark = pytest.mark.usefixtures("keywords")
+
+
+def project(tmp_path, kind="plain"):
+    """Two clones of a project with code and a store. The second is of this kind."""
+    remote = make_remote(tmp_path / "remote.git", kind)
+    git(tmp_path, "init", "-q", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}", "ana")
+    first = tmp_path / "ana"
+    (first / "app.py").write_text("one\n")
+    commit_all(first)
+    Store(cwd=first).init()
+    Store(cwd=first).save("one\ntwo", key="shared")
+    commit_all(first)
+    git(first, "remote", "add", "origin", remote)
+    git(first, "push", "-qu", "origin", "main")
+    return Store(cwd=first), Store(cwd=make_clone(remote, tmp_path / "bo", kind))
+
+
+def start_work(folder):
+    """Leave staged, unstaged and untracked work, and return a way to see that it is all still there."""
+    (folder / "app.py").write_text("staged\n")
+    git(folder, "add", "app.py")
+    (folder / "app.py").write_text("unstaged\n")
+    (folder / "new.py").touch()
+
+    def is_untouched():
+        contents = git(folder, "show", ":app.py"), (folder / "app.py").read_text()
+        return (git(folder, "status", "--porcelain"), *contents) == (
+            "MM app.py\n?? new.py",
+            "staged",
+            "unstaged\n",
+        )
+
+    return is_untouched
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_commit_and_sync_leave_the_users_work_alone(tmp_path, kind):
+    ana, bo = project(tmp_path, kind)
+    folder, name = bo.settings.cwd, bo.list()[0].id
+    is_untouched = start_work(folder)
+    ana.edit(name, body="ONE\ntwo")
+    ana.sync()
+    bo.save("committed")
+    assert bo.commit(message="Note it").commit == git(folder, "rev-parse", "HEAD")
+    assert is_untouched()
+    bo.edit(name, body="one\nTWO")
+    bo.sync()
+    assert is_untouched()
+    git(ana.settings.cwd, "pull", "-q", "--ff-only")
+    assert bodies(ana) == bodies(bo) == ["ONE\nTWO", "committed"]
+    assert git(folder, "rev-parse", "HEAD") == git(folder, "rev-parse", "origin/main")
+    assert bo.get(name, at="HEAD^1").body == "ONE\ntwo"
+    git(folder, "fsck", "--strict")
+
+
+def test_uncommitted_memories_go_on_top_of_the_remote_or_stay_uncommitted(tmp_path):
+    ana, bo = project(tmp_path)
+    name, folder = bo.list()[0].id, bo.settings.cwd
+    ana.edit(name, body="ONE\ntwo")
+    ana.sync()
+    bo.edit(name, body="one\nTWO")
+    bo.sync(pull_only=True)
+    assert (bodies(bo), git(folder, "status", "--porcelain")[0]) == (["ONE\nTWO"], "M")
+    ana.save("more")
+    ana.sync()
+    bo.sync()
+    assert git(folder, "rev-list", "--merges", "HEAD") == git(folder, "status", "--porcelain") == ""
+
+
+def test_code_never_travels_in_either_direction(tmp_path):
+    ana, bo = project(tmp_path)
+    folder = ana.settings.cwd
+    (folder / "app.py").write_text("two\n")
+    commit_all(folder)
+    git(folder, "revert", "--no-edit", "HEAD")
+    for store, command in ((ana, "git push"), (bo, "git pull")):
+        store.save("note")
+        head = git(store.settings.cwd, "rev-parse", "HEAD")
+        with pytest.raises(Refused, match="more than the store") as refusal:
+            store.sync()
+        assert command in refusal.value.hint
+        assert git(store.settings.cwd, "rev-parse", "HEAD") == head
+        git(folder, "push", "-q")
+
+
+def test_nothing_moves_until_the_push_succeeds(tmp_path):
+    ana, bo = project(tmp_path)
+    ana.save("from ana")
+    ana.sync()
+    hook = tmp_path / "remote.git/hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    bo.save("from bo")
+    state = [("rev-parse", "HEAD"), ("status", "--porcelain")]
+    before = [git(bo.settings.cwd, *command) for command in state]
+    with pytest.raises(GitError) as refusal:
+        bo.sync()
+    assert "cairn propose" in refusal.value.hint
+    assert [git(bo.settings.cwd, *command) for command in state] == before
+
+
+def test_a_new_branch_is_pushed_under_its_own_name(tmp_path):
+    _, bo = project(tmp_path)
+    git(bo.settings.cwd, "switch", "-qc", "notes", "origin/main")
+    bo.save("note")
+    assert len(bo.sync().pushed) == 1
+    assert git(tmp_path / "remote.git", "rev-list", "--count", "main..notes") == "1"
+
+
+def test_a_detached_head_commits_but_names_the_command_for_syncing(tmp_path):
+    _, bo = project(tmp_path)
+    git(bo.settings.cwd, "switch", "-q", "--detach")
+    bo.save("note")
+    assert bo.commit().commit == git(bo.settings.cwd, "rev-parse", "HEAD")
+    with pytest.raises(GitError, match="detached"):
+        bo.sync()
+
+
+def test_mid_rebase_saving_and_searching_work_and_the_rest_names_the_command(tmp_path):
+    _, bo = project(tmp_path)
+    git(bo.settings.cwd, "rebase", "--exec", "false", "HEAD~1", check=False)
+    bo.save("written during a rebase")
+    assert bo.search("rebase")
+    for operation in (bo.commit, bo.sync):
+        with pytest.raises(GitError) as refusal:
+            operation()
+        assert "git rebase --continue" in refusal.value.hint
+
+
+def test_the_first_commit_of_a_repository_can_be_a_store_in_a_subfolder(repo):
+    (repo / "my [app]").mkdir()
+    store = Store(cwd=repo / "my [app]")
+    store.init()
+    name = store.save("note").id
+    assert len(store.commit().changes) == 5
+    assert not store.commit().commit
+    assert store.history(name)[0].commit == git(repo, "rev-parse", "HEAD")
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen signs")
+def test_commits_are_signed_if_the_users_are(store, repo, home):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / "key"], check=True)
+    (home / "signers").write_text(f"ana@example.org {(home / 'key.pub').read_text()}")
+    git(repo, "config", "commit.gpgSign", "true")
+    git(repo, "config", "gpg.format", "ssh")
+    git(repo, "config", "gpg.ssh.allowedSignersFile", home / "signers")
+    git(repo, "config", "user.signingKey", home / "absent")
+    with pytest.raises(GitError):
+        store.commit()
+    git(repo, "config", "user.signingKey", home / "key")
+    git(repo, "verify-commit", store.commit().commit)
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted(store, repo):
+    store.save("left out", topic="far")
+    commit_all(repo)
+    git(repo, "sparse-checkout", "set", "--sparse-index", ".cairn/memories/fact")
+    store.save("near")
+    assert [change.effect for change in store.commit().changes] == ["added"]
+
+
+def test_a_store_that_is_ignored_filtered_or_locked_is_not_committed(store, repo):
+    for file, text, reason in [
+        (".gitignore", ".cairn/\n", "ignores"),
+        (".gitattributes", "*.md filter=crypt\n", "filter"),
+        (".git/index.lock", "", "index.lock"),
+    ]:
+        (repo / file).write_text(text)
+        with pytest.raises(GitError, match=reason):
+            store.commit()
+        (repo / file).unlink()
+    assert git(repo, "for-each-ref") == git(repo, "ls-files") == ""
+
+
+def test_a_secret_typed_by_hand_is_refused_and_conflict_markers_are_left_out(store, repo):
+    file = Path(store.save("note").path).with_name("typed.md")
+    file.write_text("ghp_" + "a1B2" * 9)
+    with pytest.raises(SecretFound):
+        store.commit()
+    file.write_text("<<<<<<< a\nx\n=======\ny\n>>>>>>> b\n")
+    assert "typed.md is held back" in store.commit().notices[0]
+    assert "typed.md" not in git(repo, "ls-files")
