@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from cairn.errors import GitError
@@ -98,7 +99,7 @@ def edit(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]
 
 
 def _edited(objects: Objects, tree: str | None, changes: Mapping[str, Entry | None]) -> bytes:
-    entries = _entries(objects, tree)
+    entries = list(_entries(objects, tree))
     here: dict[str, Entry | None] = {}
     below: dict[str, dict[str, Entry | None]] = defaultdict(dict)
     for path, entry in changes.items():
@@ -125,7 +126,15 @@ def _edited(objects: Objects, tree: str | None, changes: Mapping[str, Entry | No
 
 
 def _entries(objects: Objects, tree: str | None) -> list[bytes]:
-    return _ENTRY[objects.hash_name].findall(objects.read(tree)) if tree else []
+    content = objects.read(tree) if tree else b""
+    # Small trees would push the large ones out of the cache.
+    return (_split if len(content) > 20_000 else _split.__wrapped__)(content, objects.hash_name)
+
+
+@lru_cache(maxsize=4)
+def _split(content: bytes, hash_name: str) -> list[bytes]:
+    """A walk through history meets each tree twice: as a commit's, then as its child's parent's."""
+    return _ENTRY[hash_name].findall(content)
 
 
 def _decode(raw: bytes) -> tuple[str, Entry]:

@@ -14,6 +14,7 @@ from cairn.git.store import GitStore
 from cairn.operations import landing, upkeep
 from cairn.operations.commit import MESSAGE, Change, changes_between, pending_commit, refuse_secrets
 from cairn.results import Result
+from cairn.vault.proposed import has_proposals
 from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
@@ -68,8 +69,8 @@ def sync(
             session, vault, store, pulls=not push_only, pushes=not pull_only, dry_run=dry_run, yes=yes
         )
         done = run.report(run.plan() if dry_run else run.carry_out())
-    if store.standalone and not (dry_run or pull_only):
-        from cairn.operations.proposals import publish
+    if store.standalone and not (dry_run or pull_only) and has_proposals(vault):
+        from cairn.operations.offer import publish
 
         publish(session, vault)
     return done
