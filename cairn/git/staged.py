@@ -3,10 +3,11 @@
 import os
 import re
 from io import BytesIO
+from pathlib import Path
 
 from cairn.errors import GitError
 from cairn.git.layout import Repository
-from cairn.git.program import git
+from cairn.git.program import ask, git
 
 _ROW = re.compile(r"(\d+) (\w+) (\d)\t([^\0]*)\0")
 
@@ -42,3 +43,9 @@ def read(repository: Repository, blobs: list[str]) -> list[bytes]:
             raise GitError(f"the staged object {blob} is missing", "stage that file again")
         contents.append(stream.read(int(size) + 1)[:-1])
     return contents
+
+
+def ignored(folder: Path, paths: list[str]) -> set[str]:
+    """Those of the untracked paths below a folder that git would not add."""
+    names = "".join(f"./{path}\0" for path in paths)
+    return {name[2:] for name in ask(folder, "check-ignore", "-z", "--stdin", stdin=names).split("\0")}

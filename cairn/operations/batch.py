@@ -16,6 +16,9 @@ from cairn.vault.journal import Entry
 from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
+# What sync brings was reviewed elsewhere, and a leaked secret must not be served until someone approves.
+UNREVIEWED = frozenset({"sync", "forget", "propose"})
+
 
 class Batch:
     """Writes that succeed or fail together. The catalog shows each at once, so later ones can build on it."""
@@ -25,6 +28,7 @@ class Batch:
         self.vault = vault
         self.action = action
         self.writes: dict[str, Write] = {}
+        self.applied = False
         self._entries: dict[str, Entry] = {}
         self._time = time.time()
 
@@ -87,9 +91,14 @@ class Batch:
         except Conflict:
             self.vault.journal.retract(entries)
             raise
-        self.writes, self._entries, self._time = {}, {}, time.time()
+        self.writes, self._entries, self._time, self.applied = {}, {}, time.time(), True
 
-    def discard(self) -> None:
+    def open(self) -> None:
+        """Begin from the store as it is now. The caller holds its lock."""
+        self.vault.refresh()
+
+    def close(self) -> None:
+        """Discard what was not applied."""
         self.vault.catalog.reread(self.writes)
         self.writes, self._entries = {}, {}
 
@@ -132,22 +141,29 @@ class Batch:
 def writing(session: Session, vault: Vault, action: str) -> Iterator[Batch]:
     """Read the store and write to it as one step. `action` names the step in the journal and the commit."""
     batch = Batch(session, vault, action)
+    if requires_review(vault) and action not in UNREVIEWED:
+        from cairn.operations.required import ProposingBatch
+
+        batch = ProposingBatch(session, vault, action)
     with vault.backend.lock():
-        vault.refresh()
-        version = vault.catalog.version
         try:
+            batch.open()
             yield batch
             batch.apply()
-        except BaseException:
-            batch.discard()
-            raise
-        if vault.catalog.version == version:
+        finally:
+            batch.close()
+        if not batch.applied:
             return
         vault.scrub()
         try:
             upkeep.after_write(session, vault, action)
         except (CairnError, OSError) as error:
             session.notice(f"the write is safe, but what follows it is still to be done: {error}")
+
+
+def requires_review(vault: Vault) -> bool:
+    """Whether shared writes become proposals. A tracked store's are reviewed with the code."""
+    return vault.standalone and vault.config.review == "required"
 
 
 def repeated(session: Session, vault: Vault) -> Record | None:

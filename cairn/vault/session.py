@@ -15,11 +15,12 @@ from cairn.index.embedder import EmbedderConfig
 from cairn.memory import schema
 from cairn.memory.record import Record
 from cairn.vault import locate
+from cairn.vault.proposed import PROPOSED as PROPOSED
+from cairn.vault.proposed import has_proposals, open_proposed
 from cairn.vault.vault import Setup, Vault, ambiguous, open_vault
 
 PROJECT = "project"
 PERSONAL = "personal"
-PROPOSED = "proposed"
 NO_STORE_HINT = "run `cairn init` to make one for this project, or use --personal for your own"
 
 _MOST_NAMED = 5
@@ -94,6 +95,22 @@ class Session:
 
     @cached_property
     def union(self) -> list[Vault]:
+        """The stores that the caller reads, then what it has proposed to each of them."""
+        stores = self._stores()
+        return [
+            *stores,
+            *(view for store in stores if has_proposals(store) for view in self._proposed(store)),
+        ]
+
+    def _proposed(self, store: Vault) -> list[Vault]:
+        try:
+            view = open_proposed(store, self.author)
+        except (CairnError, OSError) as error:
+            self.notice(f"your proposals were left out: {error}")
+            return []
+        return [view] if view.catalog.records else []
+
+    def _stores(self) -> list[Vault]:
         """The project's, personal and attached stores; or the one that was asked for by name."""
         if self._chosen or self.settings.served:
             return [self.vault]
@@ -125,7 +142,7 @@ class Session:
         )
 
     def is_personal(self, vault: Vault) -> bool:
-        return self.name_of(vault) == PERSONAL
+        return self._names.get(vault.root) == PERSONAL
 
     @cached_property
     def checkout(self) -> Repository | None:
@@ -166,7 +183,8 @@ class Session:
             raise self.union[0].missing(ref)
         if len({record.id for _, record in found}) > 1:
             raise ambiguous(ref, [record for _, record in found])
-        return max(found, key=lambda pair: (not pair[1].is_stub, pair[1].confirmed))
+        proposed = [pair for pair in found if self.name_of(pair[0]) == PROPOSED]
+        return max(proposed or found, key=lambda pair: (not pair[1].is_stub, pair[1].confirmed))
 
     def resolve(self, ref: str, if_revision: str | None = None) -> Record:
         """The memory that `ref` names in the one store that the call is aimed at."""
@@ -174,6 +192,9 @@ class Session:
             return self.vault.resolve(ref, if_revision)
         except NotFound as error:
             for name in (self.name_of(other) for other in self.union if other.matching(ref)):
+                if name == PROPOSED:
+                    undo = f"`cairn review reject {ref}` withdraws it, and --keep then puts it back here"
+                    raise NotFound(f"{ref} is only in a proposal so far", undo) from error
                 option = "--personal" if name == PERSONAL else f"--store {name}"
                 raise NotFound(f"{ref} is in the {name} store, not this one", f"add {option}") from error
             raise

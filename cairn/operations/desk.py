@@ -1,0 +1,155 @@
+"""All the proposals that a clone knows of, its own and the remote's, and where each stands."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from cairn.errors import Ambiguous, GitError, NotFound
+from cairn.git import forges, refs
+from cairn.git.proposals import PREFIX, Remainder
+from cairn.git.remote import Remote
+from cairn.memory import schema, secrets
+from cairn.results import Result
+from cairn.vault.outbox import Draft, Outbox
+from cairn.vault.session import Session
+from cairn.vault.vault import Vault
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    UNSENT = "unsent"
+    """The remote does not have all of it yet."""
+    MERGED = "merged"
+    CLOSED = "closed"
+    """Its branch was deleted, and the default branch does not have it."""
+
+
+@dataclass(frozen=True)
+class Proposal(Result):
+    name: str
+    branch: str
+    commit: str
+    state: State
+    title: str
+    author: str
+    created: datetime
+    """When its last commit was made."""
+    days: int
+    """How long ago that was."""
+    files: tuple[str, ...]
+    """The paths below `memories/` that it still changes."""
+    url: str
+    """Where to open a pull request for it, on a forge that Cairn knows."""
+
+
+class Desk(Outbox):
+    """Until the remote has the default branch, proposals stay in this clone and merge into the local one."""
+
+    def __init__(self, session: Session, vault: Vault) -> None:
+        super().__init__(vault)
+        self.session = session
+
+    @property
+    def branch(self) -> str:
+        """The default branch's short name."""
+        return self.target_ref().removeprefix(refs.HEADS).removeprefix(self._tracking)
+
+    @property
+    def remote(self) -> Remote | None:
+        return Remote(self.store) if self.target_ref().startswith(self._tracking) else None
+
+    def fetch(self) -> None:
+        """Learn of the remote's proposals and default branch. No local branch moves."""
+        if self.store.remote_name():
+            remote = Remote(self.store)
+            remote.fetch_all(PREFIX)
+            known, commit = remote.last_seen(self.branch), remote.download(self.branch)
+            # Sync must be the one to notice that a standalone store's history was rewritten.
+            if self.store.standalone and not (known and self.store.is_ancestor(known, commit)):
+                if known:
+                    raise GitError(f"the history at {remote.url} was rewritten", "run `cairn sync` first")
+            elif commit:
+                self.store.set_ref(remote.tracking_ref(self.branch), commit)
+
+    def look(self) -> None:
+        """The same for a reader, who can make do with what was last seen."""
+        try:
+            self.fetch()
+        except GitError as error:
+            self.session.notice(f"this is as of the last fetch: {error.message}")
+
+    def proposals(self) -> list[Proposal]:
+        """This store's proposals, the longest waiting first."""
+        remote = self.remote
+        tips = remote.tracked(PREFIX) if remote else {}
+        known = {branch.removeprefix(PREFIX): (tip, State.WAITING) for branch, tip in tips.items()}
+        for draft in self.drafts():
+            unsent = State.UNSENT if remote and draft.pushed != draft.tip else State.WAITING
+            known[draft.name] = draft.tip, State.CLOSED if draft.is_closed else unsent
+        found = (
+            self._proposal(name, *it, left) for name, it in known.items() if (left := self.remainder(it[0]))
+        )
+        return sorted(found, key=lambda proposal: proposal.created)
+
+    def find(self, name: str) -> tuple[Proposal, Remainder]:
+        """A proposal by its branch, its name, the start of that, or the id of a memory in it."""
+        name, known = name.removeprefix(PREFIX), self.proposals()
+        found = [it for it in known if it.name == name] or [
+            it
+            for it in known
+            if name and (it.name.startswith(name) or any(file.endswith(f"-{name}.md") for file in it.files))
+        ]
+        if len(found) > 1:
+            raise Ambiguous(f"{len(found)} proposals match {name!r}", "name one from `cairn review list`")
+        if not (found and (left := self.remainder(found[0].commit))):
+            raise NotFound(f"there is no proposal {name[:80]!r}", "`cairn review list` names them")
+        return found[0], left
+
+    def send(self, draft: Draft) -> None:
+        if remote := self.remote:
+            remote.push(draft.tip, PREFIX + draft.name)
+            with self.vault.backend.lock():
+                # Its author may have added to it during the push.
+                tip = refs.resolve(self.store.repository, refs.HEADS + PREFIX + draft.name)
+                if tip:
+                    self.keep(draft.name, tip, draft.owner, pushed=draft.tip)
+
+    def unsent(self) -> list[Draft]:
+        return [draft for draft, _ in self.waiting() if draft.pushed != draft.tip] if self.remote else []
+
+    def tidy(self) -> None:
+        """Drop this clone's branches for proposals that have landed."""
+        with self.vault.backend.lock():
+            for draft in self.drafts():
+                if (left := self.remainder(draft.tip)) and not left.edits:
+                    self.drop(draft.name)
+
+    def close(self, proposal: Proposal) -> None:
+        """Delete a proposal's branch, here and on the remote."""
+        if (remote := self.remote) and remote.last_seen(proposal.branch):
+            remote.push(None, proposal.branch)
+        with self.vault.backend.lock():
+            if all(draft.tip == proposal.commit for draft in self.drafts() if draft.name == proposal.name):
+                self.drop(proposal.name)
+
+    @property
+    def _tracking(self) -> str:
+        return f"refs/remotes/{self.store.remote_name()}/"
+
+    def _proposal(self, name: str, tip: str, state: State, left: Remainder) -> Proposal:
+        commit = self.store.objects.commit(tip)
+        created = datetime.fromtimestamp(commit.time, UTC)
+        state = state if left.edits else State.MERGED
+        shared = state is State.WAITING and self.remote
+        return Proposal(
+            name=name,
+            branch=PREFIX + name,
+            commit=tip,
+            state=state,
+            title=secrets.mask(commit.message.partition("\n")[0])[:200],
+            author=commit.author,
+            created=created,
+            days=max((schema.now() - created).days, 0),
+            files=tuple(left.edits),
+            url=forges.pull_request_url(self.store.repository, PREFIX + name, self.branch) if shared else "",
+        )

@@ -1,0 +1,94 @@
+"""What a branch does to a store's memories, and to the code that they cite."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from cairn import folders
+from cairn.errors import NotFound
+from cairn.git import standalone, trees
+from cairn.git.proposals import target_ref
+from cairn.git.store import GitStore
+from cairn.index.embedder import open_embedder
+from cairn.memory import secrets
+from cairn.operations import check
+from cairn.operations.changes import Change, compare
+from cairn.results import Result
+from cairn.vault.session import Session
+from cairn.vault.variant import Variant
+from cairn.vault.vault import Vault
+
+
+@dataclass(frozen=True)
+class Diff(Result):
+    base: str
+    """What it is compared with, by the name that a user would give it."""
+    changes: tuple[Change, ...]
+    affected: tuple[check.Drifted, ...] = ()
+    """The memories whose cited code changes. Their paths are relative to the repository."""
+
+
+def diff(session: Session, base: str | None = None) -> Diff:
+    """What this branch, with its uncommitted work, changes since it left `base`. It reads one store only.
+
+    `base` defaults to the remote's default branch, else the local one, else HEAD.
+    """
+    if embedder := open_embedder(session.embedder, folders.cache("models")):
+        embedder.warm()
+    vault = session.vault
+    with GitStore(vault.root) as store:
+        try:
+            name, fork = _fork(session, store, base, vault.config.default_branch)
+        except NotFound:
+            if not (vault.standalone and _code_fork(session, base)):
+                raise
+            name, fork = _fork(session, store, None, vault.config.default_branch)
+        before = at_commit(vault, store, fork)
+        _notice_config(session, store, fork)
+    changes = compare(session, before, Variant(vault, {}))
+    for path, reason in vault.catalog.unreadable.items():
+        session.notice(f"{vault.prefix}{path} cannot be reviewed: {reason}")
+    code = (_code_fork(session, base) or _code_fork(session, None)) if vault.standalone else fork
+    affected = check.affected(session, vault, code) if code and vault.catalog.by_anchor else []
+    return Diff(name, changes, tuple(_for_a_forge(vault, memory) for memory in affected))
+
+
+def at_commit(vault: Vault, store: GitStore, commit: str | None) -> Variant:
+    return Variant.of(vault, store.documents(commit), lambda blobs: list(map(store.objects.read, blobs)))
+
+
+def _fork(session: Session, store: GitStore, base: str | None, default: str) -> tuple[str, str | None]:
+    """The base's name, and the commit at which HEAD left it."""
+    head = store.head()
+    name = base or target_ref(store, default)
+    if not name:
+        return "HEAD", head
+    tip = store.resolve(name)
+    forks = store.merge_bases(head, tip)
+    if head and not forks:
+        more = "; `git fetch --unshallow` gets it" if store.objects.shallow else ""
+        session.notice(f"there is no history in common with {name}, so its own changes show reversed{more}")
+    latest = max(forks, key=lambda commit: store.objects.commit(commit).time, default=tip)
+    return base or name.split("/", 2)[2], latest
+
+
+def _code_fork(session: Session, base: str | None) -> str | None:
+    """Beside a standalone store, the code has a repository and a base of its own."""
+    if session.checkout and session.checkout != session.vault.repository:
+        with suppress(NotFound), GitStore(session.checkout.work_tree / ".no-store") as code:
+            return _fork(session, code, base, "")[1]
+    return None
+
+
+def _notice_config(session: Session, store: GitStore, fork: str | None) -> None:
+    entry = trees.lookup(store.objects, store.tree(fork), "config.toml")
+    if (
+        entry
+        and entry.is_file
+        and store.objects.read(entry.id) != standalone.own_file(store.root, "config.toml")
+    ):
+        session.notice(f"{store.prefix}config.toml changes too; it holds the store's review policy")
+
+
+def _for_a_forge(vault: Vault, memory: check.Drifted) -> check.Drifted:
+    path = vault.prefix + memory.path.removeprefix(vault.location("x")[:-1]).replace("\\", "/")
+    return secrets.masked(replace(memory, path=path, allowed_secrets=()))

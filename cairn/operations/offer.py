@@ -1,0 +1,175 @@
+"""Offering this checkout's memories for review, on a branch of their own."""
+
+from collections.abc import Iterable
+
+from cairn.documents import revision_of, with_lf
+from cairn.errors import CairnError, GitError, Refused, SecretFound
+from cairn.git import project, proposals, refs, staged, standalone, trees
+from cairn.git.proposals import Edits
+from cairn.git.standalone import MEMORIES
+from cairn.memory import secrets
+from cairn.operations import upkeep
+from cairn.operations.batch import requires_review, writing
+from cairn.operations.desk import Desk, Proposal
+from cairn.operations.diff import at_commit
+from cairn.operations.problems import Inspection, Rule, Severity
+from cairn.operations.required import is_agents_own
+from cairn.vault.outbox import Draft
+from cairn.vault.proposed import has_proposals
+from cairn.vault.session import Session
+from cairn.vault.variant import Variant
+from cairn.vault.vault import Vault
+
+
+def propose(session: Session, *ids: str, message: str = "") -> Proposal:
+    """Push the memory changes that `diff` shows, or those of `ids`, as a branch off the default branch.
+
+    HEAD stays where it is. Uncommitted files move to the branch, since here they would block the pull that
+    brings them back; search still finds them, marked as proposed.
+    """
+    vault, message = session.vault, message.strip()
+    if secrets.find(message):
+        raise SecretFound("the message looks like it holds a secret", "leave the secret out")
+    with Desk(session, vault) as desk:
+        refs.require_settled(desk.store.repository)
+        desk.fetch()
+        desk.tidy()
+        drafts = desk.unsent()
+        for draft in drafts:
+            desk.send(draft)
+        names = [*(draft.name for draft in drafts), *filter(None, [_offer(desk, ids, message)])]
+        if not names:
+            raise Refused(
+                f"there is nothing to propose that {desk.branch} or a waiting proposal does not have",
+                "`cairn diff` shows your changes, and `cairn review list` what is waiting",
+            )
+        for name in names[:-1]:
+            session.notice(f"the proposal {name} was sent too")
+        return desk.find(names[-1])[0]
+
+
+def publish(session: Session, vault: Vault) -> None:
+    """Send the proposals that are still only here, and learn what became of the others."""
+    if not has_proposals(vault):
+        return
+    with Desk(session, vault) as desk:
+        desk.look()
+        desk.tidy()
+        for draft in desk.unsent():
+            try:
+                desk.send(draft)
+                session.notice(f"the proposal {draft.name} was sent for review")
+            except GitError as error:
+                session.notice(f"the proposal {draft.name} was not sent: {error.message}")
+
+
+def refuse_faults(store: Variant, paths: Iterable[str]) -> None:
+    """Raise for the first thing in these files that fails `lint`."""
+    for problem in (problem for path in paths for problem in Inspection(store, path).faults()):
+        if problem.severity is Severity.ERROR:
+            refusal = SecretFound if problem.rule is Rule.SECRET else Refused
+            raise refusal(f"{problem.path}: {problem.message}", problem.hint)
+
+
+def _offer(desk: Desk, ids: tuple[str, ...], message: str) -> str | None:
+    session, vault, store = desk.session, desk.vault, desk.store
+    with vault.backend.lock():
+        upkeep.commit(vault, "update", session.author)
+        vault.refresh()
+        target, head = desk.target(), store.head()
+        fork = next(iter(store.merge_bases(head, target)), target if head is None else None)
+        if fork is None:
+            raise GitError(f"HEAD has no history in common with {desk.branch}", "sync or unshallow it first")
+        edits = _edits(desk, fork, ids)
+    if not edits:
+        return None
+    if not store.standalone:
+        project.uncommitted(store)  # It refuses unresolved conflicts, and filters that a commit would bypass.
+        project.require_writable(store)
+    title = message or f"Propose changes to {len(edits)} memory file{'s' * (len(edits) > 1)}"
+    tip = proposals.add_commit(
+        store, target, edits, title, session.author, project_id=vault.config.project, start=fork
+    )
+    draft = Draft(desk.new_name(message or session.author), tip, "", "", is_closed=False)
+    desk.keep(draft.name, tip, draft.owner)
+    try:
+        desk.send(draft)
+    except CairnError:
+        desk.drop(draft.name)
+        raise
+    _withdraw(desk, edits, fork)
+    if not desk.remote:
+        session.notice(f"no remote has {desk.branch}, so the proposal stays in this clone")
+    elif not trees.lookup(store.objects, store.tree(target), "config.toml"):
+        session.notice(f"{desk.branch} does not have the store yet; commit and push {store.prefix} too")
+    return draft.name
+
+
+def _edits(desk: Desk, fork: str, ids: tuple[str, ...]) -> Edits:
+    """What the store has that neither the default branch nor a waiting proposal does."""
+    vault = desk.vault
+    here, before = Variant(vault, {}), at_commit(vault, desk.store, fork)
+    paths = _named(desk.session, before, ids) if ids else _shared(vault, before.differences(here))
+    sent = {(path, now) for _, edits in desk.waiting() for path, (_, now) in edits.items()}
+    sent |= {(path, now) for path, (_, now) in desk.store.changed(fork, desk.target()).items()}
+    versions = {path: (_normal(before.read(path)), _normal(here.read(path))) for path in paths}
+    edits = {
+        path: (was, now) for path, (was, now) in versions.items() if was != now and (path, now) not in sent
+    }
+    refuse_faults(Variant(vault, {**before.documents, **{path: it[1] for path, it in edits.items()}}), edits)
+    return edits
+
+
+def _shared(vault: Vault, paths: list[str]) -> list[str]:
+    """Without what cannot be read, ignored files, and the notes that need no review."""
+    ignored = set() if vault.standalone else staged.ignored(vault.root / "memories", paths)
+    records, catalog = vault.catalog.records, vault.catalog
+    direct = {p for p in paths if requires_review(vault) and p in records and is_agents_own(records[p])}
+    return [
+        p for p in paths if not (p in ignored or p in direct or standalone.is_kept(p, catalog.unreadable))
+    ]
+
+
+def _named(session: Session, before: Variant, ids: tuple[str, ...]) -> list[str]:
+    """A supersession is two files, and a move two paths."""
+    family = [member for ref in ids for member in session.vault.lineage.family(session.resolve(ref))]
+    earlier = [old for member in family for old in before.catalog.by_id.of(member.id)]
+    return sorted({record.path for record in [*family, *earlier]})
+
+
+def _withdraw(desk: Desk, edits: Edits, fork: str) -> None:
+    """Take what was proposed out of the store, unless it has changed again in the meantime."""
+    session, vault, store = desk.session, desk.vault, desk.store
+    with vault.backend.lock():
+        with writing(session, vault, "propose") as batch:
+            committed = store.documents(fork if store.standalone else store.head())
+            for path, (_, now) in edits.items():
+                kept = store.objects.read(committed[path]) if path in committed else None
+                record = vault.catalog.records.get(path)
+                if _normal(kept) == now:
+                    session.notice("what you had committed stays on your branch too")
+                # Sync merges a stub with anything, so there the text need not come back even for a while.
+                elif not (store.standalone and record and record.is_stub) and _is_at(vault, path, now):
+                    batch.put_document(path, kept)
+        if not store.standalone:
+            _unstage(desk, edits, committed)
+            return
+        upkeep.commit(vault, "propose", session.author)
+        if store.tree(store.head()) == store.tree(fork):  # Or sync would push the text, then its removal.
+            standalone.advance(store.objects, store.head(), fork)
+
+
+def _unstage(desk: Desk, edits: Edits, committed: dict[str, str]) -> None:
+    indexed = set(staged.changed_paths(desk.store.repository))
+    paths = [path for path in edits if desk.vault.prefix + path in indexed]
+    entries = {MEMORIES + p: trees.Entry(trees.FILE, committed[p]) if p in committed else None for p in paths}
+    if entries:
+        project.stage(desk.store, entries)
+
+
+def _is_at(vault: Vault, path: str, data: bytes | None) -> bool:
+    return vault.catalog.revision(path) == (None if data is None else revision_of(data))
+
+
+def _normal(data: bytes | None) -> bytes | None:
+    return data and with_lf(data)
