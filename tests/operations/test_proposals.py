@@ -1,0 +1,129 @@
+import pytest
+
+from cairn import Store
+from cairn.errors import Conflict, GitError, Refused, SecretFound
+from tests.support import commit_all, git
+
+pytestmark = pytest.mark.usefixtures("keywords")
+
+
+def seen(store):
+    return sorted((memory.body, memory.store) for memory in store.list())
+
+
+@pytest.fixture
+def remote(tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "remote.git")
+    return tmp_path / "remote.git"
+
+
+@pytest.fixture
+def shared(store, repo, remote):
+    store.save("Port 80.", key="port")
+    commit_all(repo)
+    git(repo, "remote", "add", "origin", remote)
+    git(repo, "push", "-qu", "origin", "main")
+    return store
+
+
+def requiring(folder, **options):
+    folder.mkdir()
+    Store(cwd=folder).init(standalone=True, **options)
+    Store(cwd=folder).save("Port 80.", key="port")
+    with (folder / ".cairn/config.toml").open("a") as config:
+        config.write('review = "required"\n')
+    Store(cwd=folder).commit()
+    return Store(cwd=folder, agent="bot"), Store(cwd=folder, agent="curator")
+
+
+def test_proposing_leaves_the_users_work_alone_and_search_marks_what_is_pending(shared, repo, cairn):
+    new = shared.save("Port 443.", key="port")
+    (repo / "app.py").write_text("staged")
+    git(repo, "add", "-A")
+    shared.save("Not yet.")
+    proposal = shared.propose(new.id)
+    assert git(repo, "diff", "--cached", "--name-only") == "app.py"
+    assert git(repo, "branch", "--show-current") == "main" and len(proposal.files) == 2
+    assert seen(shared) == [("Not yet.", "project"), ("Port 443.", "proposed")]
+    assert all(
+        "[proposed]" in cairn(*words).out for words in (["search", "port"], ["get", new.id], ["brief"])
+    )
+    assert not shared.get(new.id).contested
+    shared.review_reject(new.id, keep=True)
+    assert seen(shared) == [("Not yet.", "project"), ("Port 443.", "project")]
+    assert "cairn-proposal" not in git(repo, "ls-remote", "origin") + git(repo, "branch", "-a")
+
+
+def test_a_secret_or_a_refused_push_changes_nothing(shared, repo, remote):
+    shared.save("Kept.")
+    (bad := repo / ".cairn/memories/bad.md").write_text("ghp_" + "a1B2" * 9)
+    with pytest.raises(SecretFound):
+        shared.propose()
+    bad.unlink()
+    (hook := remote / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    with pytest.raises(GitError):
+        shared.propose()
+    assert ("Kept.", "project") in seen(shared) and not shared.review_list()
+
+
+def test_a_branch_that_changes_code_is_not_accepted(shared, repo):
+    git(repo, "switch", "-qc", "cairn-proposal/mixed")
+    shared.save("Innocent.")
+    (repo / "app.py").write_text("not a memory")
+    commit_all(repo)
+    git(repo, "push", "-q", "origin", "HEAD")
+    with pytest.raises(Refused, match=r"app\.py"):
+        shared.review_accept("mixed")
+
+
+@pytest.mark.parametrize("backend", ["files", "sqlite"])
+def test_required_review_holds_shared_writes_for_a_curator(tmp_path, backend):
+    bot, curator = requiring(tmp_path / "fleet", backend=backend)
+    new = bot.save("Port 443.", key="port")
+    assert new.store == "proposed" and bot.save("Port 443.", key="port").result == "unchanged"
+    assert bot.save("My own.", scope="agent:bot").store == "project"
+    read = curator.review_show(new.id)
+    assert [it.change for it in read.changes] == ["added", "superseded"]
+    bot.edit(new.id, body="Port 8443.")
+    assert seen(bot) == [("My own.", "project"), ("Port 8443.", "proposed")]
+    assert seen(curator) == [("Port 80.", "project")] and len(curator.review_list()) == 1
+    with pytest.raises(Conflict):
+        curator.review_accept(read.name, if_commit=read.commit)
+    curator.review_accept(read.name)
+    assert seen(bot) == [("My own.", "project"), ("Port 8443.", "project")] and not curator.review_list()
+    git(tmp_path / "fleet/.cairn", "fsck", "--strict")
+
+
+def test_an_agents_own_note_cannot_replace_a_shared_one_but_forget_needs_no_review(tmp_path):
+    bot, curator = requiring(tmp_path / "fleet")
+    (old,) = bot.list()
+    bot.save("Port 1.", scope="agent:bot", supersedes=old.id)
+    bot.edit(old.id, tags="net")
+    assert seen(curator) == [("Port 80.", "project")]
+    curator.forget(old.id)
+    assert not seen(curator) and seen(bot) == [("Port 1.", "proposed")]
+
+
+def test_sync_sends_proposals_and_brings_back_the_verdicts(tmp_path, remote):
+    bot, _ = requiring(tmp_path / "fleet", remote=str(remote))
+    good, bad = bot.save("Good."), bot.save("Bad.")
+    bot.sync()
+    (tmp_path / "desk").mkdir()
+    curator = Store(cwd=tmp_path / "desk")
+    curator.clone(str(remote))
+    curator.review_accept(good.id)
+    curator.review_reject(bad.id)
+    bot.sync()
+    assert seen(bot) == seen(curator) == [("Good.", "project"), ("Port 80.", "project")]
+    assert [it.state for it in bot.review_list()] == ["closed"] and not curator.review_list()
+
+
+def test_a_standalone_stores_proposal_does_not_reach_the_default_branch_by_sync(repo, remote):
+    store = Store()
+    store.init(remote=str(remote))
+    store.sync()
+    store.save("Tentative.")
+    store.propose()
+    store.sync()
+    assert seen(store) == [("Tentative.", "proposed")] and "Tentative" not in git(remote, "log", "-p", "main")
