@@ -38,7 +38,7 @@ def toml_server(text: str, table: str, entry: Mapping[str, Any] | None) -> str:
     if not isinstance(tomlkit.parse(text).get(table), InlineTable):
         return appended
     document = tomlkit.parse(text)
-    document[table][NAME] = entry  # type: ignore[index]
+    document[table][NAME] = entry
     return tomlkit.dumps(document)
 
 
@@ -70,7 +70,7 @@ def _serves(present: object, entry: Mapping[str, Any]) -> bool:
 def _without_table(document: tomlkit.TOMLDocument, table: str) -> str:
     """To the parser, the comments that lead the next table are the end of this one, so they are put back."""
     before = tomlkit.dumps(document).splitlines(keepends=True)
-    del document[table][NAME]  # type: ignore[union-attr]
+    del document[table][NAME]
     after = tomlkit.dumps(document).splitlines(keepends=True)
     lines: list[str] = []
     for change, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes():

@@ -19,8 +19,10 @@ def _about(schema: Schema, description: str) -> Schema:
 
 
 _NOT_PLAIN_TEXT: dict[str, Schema] = {
-    **dict.fromkeys(["again", "chain", "dry_run", "explain", "pull_only", "push_only", "staged"], FLAG),
-    **dict.fromkeys(["ids", "links", "sources", "tags", "tag"], TEXTS),
+    **dict.fromkeys(
+        ["again", "chain", "dry_run", "explain", "held", "pull_only", "push_only", "staged"], FLAG
+    ),
+    **dict.fromkeys(["evidence", "ids", "links", "sources", "tags", "tag"], TEXTS),
     "anchors": _about(TEXTS, "Code it is about: path::symbol, path:10-24, path or glob"),
     "budget": _about(WHOLE, "Most characters"),
     "file": _about(TEXTS, "Paths that memories are anchored to"),

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cairn import folders
+from cairn import cards, folders
 from cairn.config import Settings
 from cairn.errors import CairnError, InvalidInput, NoStore, NotFound, Refused
 from cairn.index.embedder import open_embedder
@@ -158,7 +158,9 @@ def _recap(store: Store, **values: Any) -> Reply:
 def _forget(store: Store, yes: bool, **values: Any) -> Reply:
     if not yes:
         raise InvalidInput("forgetting cannot be undone", "ask the user and set yes, or use archive instead")
-    return _general(store, "forget", values)
+    stub = store.forget(**values)
+    held = ["The text is still in:", cards.quoted("\n".join(stub.held_by))] if stub.held_by else []
+    return "\n".join([f"forgot {', '.join(stub.forgotten)}", *held]), stub
 
 
 def _where_held(store: Store, ref: str, change: Callable[[Store], Memory]) -> Memory:

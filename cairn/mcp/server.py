@@ -63,7 +63,7 @@ def build_server(
                 return types.GetPromptResult(description=description, messages=[message])
         raise MCPError(code=types.INVALID_PARAMS, message=f"there is no prompt {params.name[:60]!r}")
 
-    return Server(
+    server = Server(
         "cairn",
         version=__version__,
         instructions=tools.INSTRUCTIONS,
@@ -72,6 +72,8 @@ def build_server(
         on_list_prompts=list_prompts,
         on_get_prompt=get_prompt,
     )
+    server.middleware.clear()  # The SDK's only one traces each request, and Cairn has no telemetry.
+    return server
 
 
 def _failure(error: CairnError) -> str:

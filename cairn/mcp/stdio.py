@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -19,8 +20,10 @@ _CALLS = "cairn.mcp.calls"
 def serve(*, everything: bool = False, read_only: bool = False, **caller: Any) -> int:
     """Answer one client until it closes standard input. `caller` has `store`, `agent` or `identity`."""
     # Descriptor 1 leads to standard error for good: native libraries print, even as the process exits.
-    wire = open(os.dup(1), "w", encoding="utf-8", newline="\n")  # noqa: SIM115
+    wire = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
+    # Python's own handler would wait for the thread that reads input. Every write is safe to interrupt.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_warm, args=(caller,), daemon=True).start()
     with _quick_imports():
         import anyio
@@ -43,8 +46,8 @@ def serve(*, everything: bool = False, read_only: bool = False, **caller: Any) -
 
     try:
         anyio.run(run)
-    except* (BrokenPipeError, KeyboardInterrupt):
-        pass
+    except* BrokenPipeError:
+        pass  # The client has gone.
     return 0
 
 

@@ -1,6 +1,8 @@
 """The SDK's stdio transport, made to answer every request that came before its input ended."""
 
-from typing import Any, TextIO
+import os
+import select
+from typing import Any, BinaryIO, cast
 
 import anyio
 import mcp_types as types
@@ -11,7 +13,7 @@ from mcp.shared.message import SessionMessage
 _DRAIN_SECONDS = 60.0
 
 
-async def serve_stdio(server: Server[Any], wire: TextIO) -> None:
+async def serve_stdio(server: Server[Any], wire: BinaryIO) -> None:
     """By itself the SDK abandons what is in flight when input ends, which would drop a piped-in save."""
     unanswered: set[object] = set()
     to_server, requests = anyio.create_memory_object_stream[SessionMessage | Exception](1)
@@ -38,9 +40,30 @@ async def serve_stdio(server: Server[Any], wire: TextIO) -> None:
                 unanswered.discard(getattr(item.message, "id", None))
 
     async with (
-        stdio_server(stdout=anyio.wrap_file(wire)) as (incoming, outgoing),
+        stdio_server(stdout=cast(Any, _Output(wire))) as (incoming, outgoing),
         anyio.create_task_group() as tasks,
     ):
         tasks.start_soon(inward, incoming)
         tasks.start_soon(outward, outgoing)
         await server.run(requests, replies, server.create_initialization_options())
+
+
+class _Output:
+    """The text file that the SDK writes to. Its own costs two thread hops for each reply."""
+
+    def __init__(self, wire: BinaryIO) -> None:
+        self._wire = wire
+
+    async def write(self, text: str) -> None:
+        data = text.encode()
+        if os.name == "posix" and len(data) <= select.PIPE_BUF and select.select([], [self._wire], [], 0)[1]:
+            self._send(data)
+        else:  # This may block, and a client that sends before it reads must still be read from.
+            await anyio.to_thread.run_sync(self._send, data)
+
+    async def flush(self) -> None:
+        """Each write has done so."""
+
+    def _send(self, data: bytes) -> None:
+        self._wire.write(data)
+        self._wire.flush()

@@ -101,12 +101,40 @@ TOOLS = {
     "forget": Tool("Remove a memory's text for good. Prefer archive.", Effect.CHANGES, "id yes", "chain"),
     "conflicts": Tool("Every contested memory, with why.", Effect.READS),
     "resolve": Tool("Settle a contest: this memory supersedes its rivals.", Effect.CHANGES, "id"),
+    "curate": Tool("Likely contradictions, duplicates and memories to archive.", Effect.READS, "", "limit"),
+    "merge": Tool("Keep the first memory, and supersede the others with it.", Effect.CHANGES, "ids", "body"),
+    "predict": Tool(
+        "Record a claim, the experiment that tests it, and the result that would bear it out.",
+        Effect.ADDS,
+        "claim experiment expected",
+        "topic anchors private",
+    ),
+    "settle": Tool(
+        "Record what a prediction's experiment showed.", Effect.ADDS, "id observed held", "surprise"
+    ),
+    "calibration": Tool("How often predictions have held.", Effect.READS, "", "topic author since"),
+    "discovery_add": Tool(
+        "Record a pattern that the memories in evidence suggest.", Effect.ADDS, "body evidence", "note"
+    ),
+    "discovery_move": Tool(
+        "Take a discovery to its next stage.", Effect.CHANGES, "id stage note", "evidence"
+    ),
+    "discovery_list": Tool("The live discoveries, or all at one stage.", Effect.READS, "", "stage"),
     "ingest": Tool(
         "Turn a file, or a folder of notes, into memories.",
         Effect.CHANGES,
         "path",
         "dry_run private personal",
         local=True,
+    ),
+    "diff": Tool(
+        "The memories that this branch changes, and those whose code it changes.",
+        Effect.READS,
+        optional="base",
+        local=True,
+    ),
+    "propose": Tool(
+        "Push memory changes as a branch for review.", Effect.PUSHES, "", "ids message", local=True
     ),
     "commit": Tool("Commit the store's changes, and nothing else.", Effect.ADDS, "", "message", local=True),
     "sync": Tool(

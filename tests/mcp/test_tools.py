@@ -44,7 +44,8 @@ def test_every_argument_is_one_that_the_operation_takes(name):
     taken = set()
     for parameter in inspect.signature(method).parameters.values():
         spread = parameter.kind is parameter.VAR_KEYWORD
-        taken |= set(get_args(parameter.annotation)[0].__annotations__) if spread else {parameter.name}
+        single = "ids" if parameter.kind is parameter.VAR_POSITIONAL else parameter.name
+        taken |= set(get_args(parameter.annotation)[0].__annotations__) if spread else {single}
     own = {"edit": {"verify"}, "get": {"offset"}, "forget": {"yes"}}.get(name, set())
     offered = {"ref" if it == "id" else it for it in tools.TOOLS[name].arguments}
     assert offered - own <= taken - {"allow_secrets"}
@@ -91,6 +92,14 @@ def test_a_private_memory_that_search_showed_can_be_changed(call, store):
     call("archive", id=name)
     memory = store.get(name)
     assert (memory.body, memory.status, memory.store) == ("I use helix.", "archived", "personal")
+
+
+def test_forget_says_where_the_text_still_is(call, repo):
+    name = id_in(call("save", body="An old password hint."))
+    commit = commit_all(repo)
+    reply = call("forget", id=name, yes=True)
+    assert reply.startswith(f"forgot {name}\nThe text is still in:")
+    assert commit[:7] in reply
 
 
 def test_recap_saves_with_a_body_and_reads_without(call):
