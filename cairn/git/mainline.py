@@ -86,10 +86,9 @@ class Mainline:
             return {path: blob for blob, path in _LISTED_FILE.findall(listing)}
         try:
             with Objects(self._repository) as objects:
-                found = trees.files(objects, trees.subtree(objects, commit, self._prefix))
+                return trees.blobs(objects, trees.subtree(objects, commit, self._prefix))
         except GitError:
             return {}
-        return {path: entry.id for path, entry in found.items() if entry.is_file}
 
 
 @lru_cache(maxsize=1 << 17)

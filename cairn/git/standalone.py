@@ -153,9 +153,7 @@ def _committed(objects: Objects, tree: str | None) -> dict[str, str]:
     except GitError:  # The tree seen last has been erased since.
         changes = None
     if changes is None:
-        listing = {
-            path: objects.revision(e.id) for path, e in trees.files(objects, tree).items() if e.is_file
-        }
+        listing = {path: objects.revision(blob) for path, blob in trees.blobs(objects, tree).items()}
     for path, (_, entry) in (changes or {}).items():
         listing.pop(path, None)
         if entry and entry.is_file:

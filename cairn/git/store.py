@@ -69,8 +69,8 @@ class GitStore:
 
     def documents(self, commit: str | None) -> dict[str, str]:
         """The blob of every document in a commit. `objects.read` gives its bytes."""
-        found = trees.files(self.objects, trees.subtree(self.objects, commit, self.prefix + MEMORIES))
-        return {path: entry.id for path, entry in found.items() if entry.is_file and is_document(path)}
+        found = trees.blobs(self.objects, trees.subtree(self.objects, commit, self.prefix + MEMORIES))
+        return {path: blob for path, blob in found.items() if is_document(path)}
 
     def read(self, commit: str | None, path: str) -> bytes | None:
         """One document in a commit."""

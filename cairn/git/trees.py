@@ -73,6 +73,20 @@ def files(objects: Objects, tree: str | None, prefix: str = "") -> dict[str, Ent
     return found
 
 
+def blobs(objects: Objects, tree: str | None, prefix: str = "") -> dict[str, str]:
+    """The id of every plain file below a tree, by path. Much cheaper than `files`."""
+    _check_depth(prefix)
+    found = {}
+    for raw in _entries(objects, tree):
+        if raw.startswith(b"100"):
+            name, _, id = raw[7:].partition(b"\0")
+            found[prefix + name.decode(errors="surrogateescape")] = id.hex()
+        else:
+            folder, entry = _decode(raw)
+            found |= blobs(objects, entry.id, f"{prefix}{folder}/") if entry.is_folder else {}
+    return found
+
+
 def diff(
     objects: Objects, old: str | None, new: str | None, prefix: str = ""
 ) -> dict[str, tuple[Entry | None, Entry | None]]:

@@ -12,7 +12,14 @@ from cairn.git.mainline import current_branch, default_branch
 from cairn.git.remote import PushRejected, Remote
 from cairn.git.store import GitStore
 from cairn.operations import landing, upkeep
-from cairn.operations.commit import MESSAGE, Change, changes_between, pending_commit, refuse_secrets
+from cairn.operations.commit import (
+    MESSAGE,
+    Change,
+    changes_between,
+    pending_changes,
+    pending_commit,
+    refuse_secrets,
+)
 from cairn.results import Result
 from cairn.vault.proposed import has_proposals
 from cairn.vault.session import Session
@@ -148,7 +155,9 @@ class _Sync:
         """HEAD, and what this clone has to offer. Only a standalone store's ref moves."""
         with self.vault.backend.lock():
             if self.store.standalone and not self.dry_run:
-                upkeep.commit(self.vault, "update", self.session.author)
+                # Asking first saves a second scan of a store that has nothing to commit, as is usual.
+                if pending_changes(self.vault, self.store, self.store.head()):
+                    upkeep.commit(self.vault, "update", self.session.author)
             elif self.pushes or self.store.standalone:
                 return self.store.head(), pending_commit(self.session, self.vault, self.store)
             return self.store.head(), self.store.head()
@@ -271,7 +280,7 @@ class _Sync:
         if not alone and self.store.is_ancestor(commit, self.store.head()):
             return
         with self.vault.backend.lock():
-            head, _ = self._commit()
+            head = self.store.head()
             landing.land(self.session, self.vault, self.store, head, self._merged(head, commit, alone=alone))
 
     def _take_into_project(self, plan: _Plan) -> None:
