@@ -96,13 +96,20 @@ class Journal:
     def scrub(self, ids: Collection[str]) -> None:
         """Drop the text of these memories from every entry, and from the disk."""
         # A scrubbed entry has a number in place of its path, which may quote the title.
-        if all(entry.path[1:].isdigit() for name in ids for entry in self.entries(name)):
-            return
-        self._change("scrub", [(name,) for name in ids])
+        holds_text = any(not entry.path[1:].isdigit() for name in ids for entry in self.entries(name))
+        if holds_text:
+            self._change("scrub", [(name,) for name in ids])
         if self._database:
-            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            # Also when the entries are clean: an earlier scrub may have failed just here.
+            try:
+                self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.Error as error:
+                raise StorageError(
+                    f"the memory is forgotten, but {self.path} may still hold its text: {error}",
+                    "free some disk space, then run the forget again",
+                ) from error
             self.path.with_suffix(".damaged").unlink(missing_ok=True)
-        else:
+        elif holds_text:
             kept = [(kind, row) for kind, row in self._waiting_rows() if kind != "write" or row[4] not in ids]
             disk.replace(self._waiting, _encoded(kept), mode=0o600)
 
@@ -165,7 +172,10 @@ class Journal:
 
     def _query(self, statement: str, *values: object) -> list[Any]:
         if database := self._writable():
-            return database.execute(statement, values).fetchall()
+            try:
+                return database.execute(statement, values).fetchall()
+            except sqlite3.Error as error:
+                raise StorageError(f"{self.path} cannot be read: {error}", "check the disk") from error
         with closing(sqlite3.connect(":memory:")) as copy:
             # Without its log, a database in a read-only folder opens only as immutable.
             mode = "mode=ro" if os.path.exists(f"{self.path}-wal") else "immutable=1"
