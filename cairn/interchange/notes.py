@@ -78,7 +78,7 @@ def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT)
 
     @cache
     def by_heading(heading: str) -> Standing:
-        return standing(derived_id("ingest", f"{name}#{slug(_plain(heading))}".removesuffix("#")))
+        return standing(_id(f"{name}#{slug(_plain(heading))}".removesuffix("#")))
 
     limit = PART_LENGTH if whole.kind in (Kind.DOCUMENT, Kind.CONVENTION) else LONG_RUN
     sections = outline.sections(limit, by_heading)
@@ -88,7 +88,7 @@ def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT)
         title = _part_title(whole.title, section) + caveat
         part = replace(
             whole,
-            id=derived_id("ingest", ref),
+            id=_id(ref),
             title="" if title == default_title(section.text) else title,
             body=section.text,
             sources=(Source(ref),),
@@ -97,10 +97,13 @@ def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT)
 
 
 def cited_files(record: Record) -> list[str]:
-    """The name of the note that a memory is a part of, if it was ingested."""
-    if record.origin is Origin.IMPORT or not (record.sources and stamp.is_stamped(record)):
+    """The name of the note that a memory is a part of, if it was ingested. A copy under another id is no part."""
+    if not (record.sources and stamp.is_stamped(record)):
         return []
-    return [record.sources[0].ref.partition("#")[0].replace("%23", "#").replace("%25", "%")]
+    ref = record.sources[0].ref
+    if record.id not in (_id(ref), stamp.rival_id(_id(ref))):
+        return []
+    return [ref.partition("#")[0].replace("%23", "#").replace("%25", "%")]
 
 
 def is_private_index(file: Path) -> bool:
@@ -111,6 +114,10 @@ def is_private_index(file: Path) -> bool:
             if _ABOUT_THE_USER.search("".join(entry.text for entry in entries)):
                 return True
     return False
+
+
+def _id(ref: str) -> str:
+    return derived_id("ingest", ref)
 
 
 def _described(path: PurePosixPath, fields: Mapping[str, Any], outline: Outline) -> Record:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
+from cairn.memory.ids import derived_id
 from cairn.memory.record import Record
 
 KEY = "source_stamp"
@@ -89,6 +90,11 @@ def merged(ours: Record, theirs: Record) -> Record:
         record = replace(record, allowed_secrets=theirs.allowed_secrets)
     base = ours if texts_clash(ours, theirs) else theirs
     return _with_stamp(record, _recorded(theirs)._replace(text=source_text(base)))
+
+
+def rival_id(memory_id: str) -> str:
+    """The id under which the source's text is kept while it clashes with an edit."""
+    return derived_id(memory_id, "rival")
 
 
 def retired(ours: Record, on: date) -> Record:

@@ -109,7 +109,7 @@ class _Shelf:
         gone = self.outside.gone_from(self._target)
         for name, records in vault.catalog.grouped(notes.cited_files).items():
             if name in self._read or name in gone:
-                yield from records
+                yield from (record for record in records if not self._was_promoted(record))
             elif self._has_left_the_project(vault, name):
                 # What a teammate ingested from a folder that git ignores was never in this clone.
                 yield from (record for record in records if record.origin is Origin.USER or self._vendored)
@@ -147,6 +147,11 @@ class _Shelf:
             return False
         file = self._project.folder / name.removeprefix(prefix)
         return file.is_relative_to(self._target) and not os.path.lexists(file)
+
+    def _was_promoted(self, record: Record) -> bool:
+        """Then it keeps its id and leaves a stub, and no longer follows its private source."""
+        namesakes = (r for vault in self._intake.vaults for r in vault.catalog.by_id.of(record.id))
+        return any(other.status is Status.REMOVED for other in namesakes)
 
     def _standing(self, memory_id: str) -> Standing:
         for record in (r for vault in self._intake.vaults for r in vault.catalog.by_id.of(memory_id)):

@@ -8,7 +8,7 @@ from typing import Any
 
 from cairn import folders
 from cairn.config import store_config
-from cairn.errors import InvalidInput
+from cairn.errors import InvalidInput, Refused
 from cairn.interchange import stamp
 from cairn.interchange.arrival import Arrival, Audience, Deleted, Item, LeftOut, Notice
 from cairn.interchange.supersession import linked, superseded
@@ -56,6 +56,8 @@ class Intake:
     left_out: list[LeftOut] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        if self.session.settings.served:
+            raise Refused("a server reads no files for its clients", f"run `cairn {self.action}` in a clone")
         waiver(self.allow_secrets)
         self._scope = private_scope(self.session) if self.private else ()
         aimed = None if self.personal or self.private else self.session.vault
@@ -138,7 +140,7 @@ class Intake:
 
     def personal_store(self, *, create: bool) -> Vault | None:
         """None if it does not exist yet and is not to be made, as in a dry run."""
-        exists = not self.session.settings.served and store_config(folders.personal_store())
+        exists = store_config(folders.personal_store())
         return self.session.personal if exists or (create and not self.dry_run) else None
 
     def _screen(self, arrival: Arrival, accepted: dict[str, Arrival]) -> None:
@@ -229,9 +231,7 @@ class Run:
         outcome = self._change(ours, stamp.merged(ours, theirs))
         if not (clash and self.vault.lineage.is_active(ours)):
             return outcome
-        rival = replace(
-            theirs, id=ids.derived_id(theirs.id, "rival"), conflicts_with=(ours.id,), supersedes=()
-        )
+        rival = replace(theirs, id=stamp.rival_id(theirs.id), conflicts_with=(ours.id,), supersedes=())
         outcome = self._take(stamp.stamped(rival), lossy)
         return "contested" if outcome == "created" else outcome
 

@@ -220,6 +220,14 @@ def test_notes_about_the_user_and_their_index_never_reach_a_shared_store(store, 
     assert {hit.store for hit in store.search("canary")} == {"personal"}
 
 
+def test_a_promoted_note_outlives_a_second_run(store, tmp_path):
+    file = write(tmp_path / "memory/user_role.md", USER_NOTE)
+    store.ingest(file)
+    store.promote(holding(store, "canary").id)
+    store.ingest(file)
+    assert [memory.store for memory in store.list()] == ["project"]
+
+
 def test_two_projects_private_files_stay_apart(store, repo, tmp_path):
     theirs = other_store(tmp_path / "second")
     store.ingest(write(repo / "CLAUDE.local.md", "first"))
@@ -267,3 +275,12 @@ def test_every_real_note_ingests(store, repo, shared_data):
     cited = {m.sources[0].ref.partition("#")[0] for m in store.list(limit=0, status="all", scope="all")}
     assert cited == {f"external:real-notes/{name}" for name in tree(folder)}
     assert store.ingest(folder).unchanged == len(memories(repo))
+
+
+def test_every_real_note_is_a_memory_when_dropped_into_the_store(store, repo, shared_data):
+    notes = tree(shared_data / "real-notes")
+    for name, data in notes.items():
+        write(repo / ".cairn/memories" / name, data)
+    assert store.list(status="all", scope="all").total == len(notes)
+    assert store.search("Fushimi Inari")[0].path.endswith("Fushimi Inari.md")
+    assert memories(repo) == notes
