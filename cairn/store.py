@@ -131,6 +131,8 @@ class Store:
     brief = _method(ops.brief.brief)
     write_brief = _method(ops.brief.write_brief)
     map = _method(ops.topics.map_)
+    galaxy = _method(ops.galaxy.galaxy)
+    details = _method(ops.details.details)
     history = _method(ops.history.history)
     log = _method(ops.history.log)
     recap_save = _method(ops.recaps.recap_save)
@@ -152,6 +154,10 @@ class Store:
     import_ = _method(ops.imports.import_)
     export = _method(ops.exports.export)
     export_obsidian = _method(ops.exports.export_obsidian)
+
+    token_create = _method(ops.tokens.token_create)
+    token_list = _method(ops.tokens.token_list)
+    token_revoke = _method(ops.tokens.token_revoke)
 
     migrate = _method(ops.migrate.migrate)
     backup_run = _method(ops.backup.backup_run)

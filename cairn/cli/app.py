@@ -21,11 +21,13 @@ SECTIONS = {
         "read": "list map similar history log recap",
         "write": "archive restore forget trust",
         "check": "check verify",
+        "view": "ui galaxy",
     },
     "Git": {"review": "diff propose review lint", "sync": "clone commit sync conflicts merge-driver"},
     "Agents": {"agents": "setup mcp hook howto pause resume", "capture": "capture inbox recover"},
     "Learning": {"learn": "predict settle calibration discovery recipe"},
     "Moving in and out": {"interchange": "ingest import export", "storage": "backup migrate"},
+    "Teams": {"server": "serve token"},
     "Upkeep": {
         "stores": "status attach detach watch",
         "curate": "doctor curate merge promote gc",

@@ -38,7 +38,7 @@ class Meanings:
         self._sizes = Growing(np.int32, packed.sizes)
         self._firsts = Growing(np.int32, np.cumsum(packed.sizes) - packed.sizes)
         self._owners = Growing(np.int32, np.repeat(np.arange(rows), packed.sizes))
-        self._keys = bytearray(packed.keys)
+        self.keys = bytearray(packed.keys)
         self._components = Growing(np.float32)
         unpack(packed.vectors, out=self._components.reserve(len(packed.vectors) // 2))
         # A long document takes several calls of `advance`, which hands its work on in these.
@@ -112,7 +112,7 @@ class Meanings:
         order = np.repeat(self._firsts.array[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
             sizes.sum()
         )
-        keys = np.frombuffer(bytes(self._keys), np.uint8).reshape(-1, KEY_BYTES)[order]
+        keys = np.frombuffer(bytes(self.keys), np.uint8).reshape(-1, KEY_BYTES)[order]
         blocks = np.array_split(order, len(order) // 4096 + 1)  # So as not to copy the whole matrix.
         vectors = b"".join(pack(self._matrix[block]) for block in blocks)
         return Passages(self.embedder.name, sizes, keys.tobytes(), vectors)
@@ -129,7 +129,7 @@ class Meanings:
         return slice(first, first + int(self._sizes.array[row]))
 
     def _key(self, at: int) -> bytes:
-        return bytes(self._keys[at * KEY_BYTES : (at + 1) * KEY_BYTES])
+        return bytes(self.keys[at * KEY_BYTES : (at + 1) * KEY_BYTES])
 
     def _closest(self, row: int, vector: Floats) -> int:
         return int(np.argmax(self._matrix[self._span(row)] @ vector)) if self._sizes.array[row] > 1 else 0
@@ -151,7 +151,7 @@ class Meanings:
                 self._owners.reserve(len(wanted))[:] = row
                 for key in wanted:
                     self._components.extend(known[key])
-                    self._keys += key
+                    self.keys += key
                 del self.missing[row]
                 self.unpacked += 1
         return True

@@ -29,7 +29,11 @@ Reply = tuple[str, object]
 
 
 def answer(settings: Settings, name: str, given: Mapping[str, Any]) -> str:
-    """The reply to one call of a tool in the table. Raises `CairnError`."""
+    """The reply to one call of a tool in the table, in words. Raises `CairnError`."""
+    return placeless(settings, replies.with_notices(*reply(settings, name, given)))
+
+
+def reply(settings: Settings, name: str, given: Mapping[str, Any]) -> Reply:
     tool = TOOLS[name]
     if settings.served and tool.local:
         raise Refused(f"a server does not offer {name}", "use Cairn on your own machine for that")
@@ -38,10 +42,9 @@ def answer(settings: Settings, name: str, given: Mapping[str, Any]) -> str:
         values["ref"] = values.pop("id")
     try:
         store = Store.of(settings)
-        reply = _PARTICULAR[name](store, **values) if name in _PARTICULAR else _general(store, name, values)
+        return _PARTICULAR[name](store, **values) if name in _PARTICULAR else _general(store, name, values)
     except CairnError as error:
-        raise type(error)(_placeless(settings, error.message), _placeless(settings, error.hint)) from None
-    return _placeless(settings, replies.with_notices(*reply))
+        raise type(error)(placeless(settings, error.message), placeless(settings, error.hint)) from None
 
 
 def prompts(settings: Settings) -> list[tuple[str, str, str]]:
@@ -82,7 +85,7 @@ def _has_model(settings: Settings) -> bool:
     return embedder is None or embedder.ready(MODEL_SECONDS) or embedder.failure is not None
 
 
-def _placeless(settings: Settings, text: str) -> str:
+def placeless(settings: Settings, text: str) -> str:
     """Where a server keeps its store is not its callers' business."""
     if not settings.served:
         return text

@@ -24,6 +24,9 @@ _KEY = re.compile(r"""(?:"([^"\n]+)"|'([^'\n]+)'|([\w$@][^:\n]{0,99}?))[ \t]*:(?
 _COMMENT = re.compile(r"(?:^|\s)#\s.*")
 _PROSE_COMMENT = re.compile(r"\s\s#\s.*")
 _PLAIN = re.compile(r"(?!(?:yes|no|on|off|true|false|null|y|n)\Z)[^\W\d_](?!.*(?:: | #|:\Z| \Z))", re.I)
+_WORDS = re.compile(r" \[(\w[\w@:/.-]*+(?<!:)(?:, \w[\w@:/.-]*+(?<!:))*+)\]\n")
+_PAIR = re.compile(r"(\w+): (\w[\w@:/.#-]*+(?<!:))")
+_ITEMS = re.compile(rf"(?:\n  - {_PAIR.pattern}(?:\n    {_PAIR.pattern})*+)++\n")
 _PLAIN_ITEM = re.compile(r"[\w@:/.-]+")
 
 
@@ -112,6 +115,11 @@ def _handler() -> "YAMLHandler":
 
 
 def _load(rest: str) -> Any:
+    # The two shapes that Cairn itself writes most are read at a tenth of the cost, with no import.
+    if words := _WORDS.fullmatch(rest):
+        return words[1].split(", ")
+    if _ITEMS.fullmatch(rest):
+        return [dict(_PAIR.findall(item)) for item in rest.split("\n  - ")[1:]]
     import yaml
 
     try:

@@ -19,7 +19,7 @@ class Checkouts:
 
     def __init__(self, session: Session, vault: Vault) -> None:
         self._settings = session.settings
-        self._tracked = not (vault.standalone or session.is_personal(vault))
+        self._tracked = not (vault.standalone or session.is_personal(vault) or session.settings.served)
         root = vault.root.parent if self._tracked else _callers_project(session)
         self.own = WorkTree(root) if root else None
         """The code that new anchors are resolved in."""
@@ -46,7 +46,7 @@ class Checkouts:
         return self._by_repo[anchor.repo]
 
     def _mapped(self, repo: str) -> WorkTree | None:
-        for remote, folder in self._settings.table("repos").items():
+        for remote, folder in () if self._settings.served else self._settings.table("repos").items():
             if not isinstance(folder, str) or not Path(folder).expanduser().is_absolute():
                 message = f"{remote} in [repos] of {folders.user_config()} is not an absolute path"
                 raise ConfigError(message, 'write it as "github.com/acme/api" = "~/src/api"')

@@ -183,7 +183,7 @@ def _save_all(
         reader.serve(
             Saved,
             vault,
-            vault.catalog.records.get(record.path, record),
+            record if record.revision in session.proposed else vault.catalog.records.get(record.path, record),
             result=outcome,
             similar=_similar(session, vault, record) if len(stored) <= _MOST_COMPARED else (),
         )

@@ -1,6 +1,7 @@
 """Every record of one store, in memory and kept current. A snapshot on disk only saves parsing them again."""
 
 import gc
+import io
 import pickle
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -17,8 +18,12 @@ from cairn.memory.record import Record, Status
 
 Keys = Callable[[Record], Iterable[str]]
 
+_LAYOUT = 1
+"""Change it with the snapshot's layout, or with what a document parses to."""
 # Parsing this many documents again costs less than writing a snapshot of a large store.
 _SNAPSHOT_DRIFT = 64
+# A pickler keeps alive all that it has seen, which for a whole large store nearly doubles its memory.
+_PICKLED_AT_ONCE = 2_000
 
 
 class Grouping(Mapping[str, Collection[Record]]):
@@ -176,10 +181,14 @@ class Catalog:
             self.forgotten.append(old or record)
 
     def _stamp(self, data: bytes) -> bytes:
-        return f"{__version__} {self._project_id} {zlib.crc32(data)}\n".encode()
+        return f"{__version__} {_LAYOUT} {self._project_id} {zlib.crc32(data)}\n".encode()
 
     def _save(self) -> None:
-        data = pickle.dumps((self.records, self.warnings, self.malformed, self._cursor), protocol=5)
+        buffer, records = io.BytesIO(), list(self.records.values())
+        pickle.dump((self.warnings, self.malformed, self._cursor), buffer, protocol=5)
+        for start in range(0, len(records), _PICKLED_AT_ONCE):
+            pickle.dump(records[start : start + _PICKLED_AT_ONCE], buffer, protocol=5)
+        data = buffer.getvalue()
         with suppress(OSError), disk.replacing(self._snapshot, durable=False, mode=0o600) as file:
             file.writelines([self._stamp(data), data])
 
@@ -187,7 +196,10 @@ class Catalog:
         with suppress(OSError), self._snapshot.open("rb") as file, _no_collection():
             stamp, data = file.readline(), file.read()
             if stamp == self._stamp(data):
-                self.records, self.warnings, self.malformed, self._cursor = pickle.loads(data)
+                buffer = io.BytesIO(data)
+                self.warnings, self.malformed, self._cursor = pickle.load(buffer)
+                while buffer.tell() < len(data):
+                    self.records.update((record.path, record) for record in pickle.load(buffer))
 
 
 @contextmanager

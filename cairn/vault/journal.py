@@ -36,8 +36,7 @@ _STATEMENTS = {
     " SET recalls = recalls + ?2, repeats = repeats + ?3, time = max(time, ?4)",
     "merge": "INSERT INTO usage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
     " SET recalls = max(recalls, ?2), repeats = max(repeats, ?3), time = max(time, ?4)",
-    "scrub": "UPDATE writes SET before = NULL, after = NULL, path = '-' || rowid, revision = ''"
-    " WHERE id = ?",
+    "scrub": "UPDATE writes SET before = NULL, after = NULL, path = '-' || rowid, revision = '' WHERE id = ?",
 }
 
 

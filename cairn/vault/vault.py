@@ -99,7 +99,8 @@ class Vault:
             from cairn.index.index import Index
 
             embedder = open_embedder(self.setup.embedder, folders.cache("models"))
-            index = Index(self.cache / "index", folders.cache("vectors"), embedder, self._text_at)
+            database = getattr(self.backend, "database", None)
+            index = Index(self.cache / "index", folders.cache("vectors"), embedder, self._text_at, database)
             index.sync({path: record.revision for path, record in records.items() if not record.is_stub})
             self._index = index
         elif changed:
