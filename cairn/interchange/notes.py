@@ -70,11 +70,8 @@ def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT)
     if decision := adr.decision(path, fields, body, outline):
         whole = _as_decision(whole, decision)
     audience = Audience.PERSONAL if _ABOUT_THE_USER.search(typed) else _audience(note)
-    name = (
-        (note.name if audience is Audience.SHARED else note.personal_name)
-        .replace("%", "%25")
-        .replace("#", "%23")
-    )
+    name = note.name if audience is Audience.SHARED else note.personal_name
+    name = name.replace("%", "%25").replace("#", "%23")
 
     @cache
     def by_heading(heading: str) -> Standing:
@@ -97,7 +94,7 @@ def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT)
 
 
 def cited_files(record: Record) -> list[str]:
-    """The name of the note that a memory is a part of, if it was ingested. A copy under another id is no part."""
+    """The name of the note that a memory was ingested from. A copy under another id has none."""
     if not (record.sources and stamp.is_stamped(record)):
         return []
     ref = record.sources[0].ref

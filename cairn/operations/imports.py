@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from cairn.anchors import repos, target, tokens, verdict
 from cairn.anchors.code import WorkTree
@@ -85,21 +85,17 @@ def _placed(session: Session, items: list[Item], project: str) -> Iterator[Item]
 
 def _anchored(intake: Intake, items: Iterator[Item]) -> Iterator[Item]:
     """The items, with the anchors of this project's records made checkable here."""
-    session = intake.session
-    vault = intake.shared or session.project
-    code = checkouts(session, vault) if vault else None
-    tree = code and code.own
-    repo = cache(lambda: repos.name_of(tree.root) if tree else "")
+    vault = intake.shared or intake.session.project
+    code = checkouts(intake.session, vault) if vault else None
+    if not (code and (tree := code.own)):
+        yield from items
+        return
+    # In the personal store an anchor always names its repository.
+    named = cache(partial(repos.name_of, tree.root))
     for item in items:
-        if (
-            code
-            and tree
-            and isinstance(item, Arrival)
-            and item.record.anchors
-            and item.audience is not Audience.PERSONAL
-        ):
-            name = code.repo if intake.shared and item.audience is Audience.SHARED else repo()
-            anchors = tuple(Anchor(old.target, _fingerprint(tree, old), name) for old in item.record.anchors)
+        if isinstance(item, Arrival) and item.record.anchors and item.audience is not Audience.PERSONAL:
+            repo = code.repo if intake.shared and item.audience is Audience.SHARED else named()
+            anchors = tuple(Anchor(old.target, _fingerprint(tree, old), repo) for old in item.record.anchors)
             item = replace(item, record=replace(item.record, anchors=anchors))
         yield item
 
