@@ -78,7 +78,7 @@ def remainder(store: GitStore, tip: str, target: str, project_id: str) -> Remain
 
 def foreign_paths(store: GitStore, fork: str, tip: str) -> list[str]:
     """What a branch changes besides plain files that are this store's memories."""
-    changes = trees.diff(store.objects, *(trees.subtree(store.objects, commit) for commit in (fork, tip)))
+    changes = trees.diff(store.objects, store.objects.commit(fork).tree, store.objects.commit(tip).tree)
     return [
         path
         for path, (_, entry) in changes.items()

@@ -84,7 +84,7 @@ def _versions(before: Variant, after: Variant, name: str) -> list[tuple[Record |
 
 
 def _change(before: Variant, after: Variant, old: Record | None, new: Record | None) -> Change | None:
-    verb = _verb(old and before.lineage.status(old), new and after.lineage.status(new))
+    verb = _verb(before.lineage.status(old) if old else None, after.lineage.status(new) if new else None)
     record = new or old
     if record is None or (verb is Verb.EDITED and old == new):
         return None

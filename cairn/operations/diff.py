@@ -74,6 +74,7 @@ def _fork(session: Session, store: GitStore, base: str | None, default: str) -> 
 def _code_fork(session: Session, base: str | None) -> str | None:
     """Beside a standalone store, the code has a repository and a base of its own."""
     if session.checkout and session.checkout != session.vault.repository:
+        # Only its commits are read. Any folder below the top makes it a project, with a default branch.
         with suppress(NotFound), GitStore(session.checkout.work_tree / ".no-store") as code:
             return _fork(session, code, base, "")[1]
     return None

@@ -13,7 +13,6 @@ from cairn.operations.changes import Change, compare
 from cairn.operations.desk import Desk, Proposal, State
 from cairn.operations.diff import at_commit
 from cairn.operations.offer import propose as propose
-from cairn.operations.offer import publish as publish
 from cairn.operations.offer import refuse_faults
 from cairn.results import Listing, listing
 from cairn.vault.session import Session
@@ -98,10 +97,8 @@ def review_reject(session: Session, name: str, *, keep: bool = False) -> Proposa
 def _merged(desk: Desk, proposal: Proposal, left: Remainder) -> tuple[str | None, Variant, Variant]:
     """The store's tree with the proposal merged, and the default branch's memories before and after."""
     store, target = desk.store, desk.target()
-    sides = map(store.tree, (left.base, target, proposal.commit if left.edits else left.base))
-    tree = merging.merge_trees(
-        store.objects, next(sides), next(sides), next(sides), desk.vault.config.project
-    )
+    base, theirs = store.tree(left.base), store.tree(proposal.commit if left.edits else left.base)
+    tree = merging.merge_trees(store.objects, base, store.tree(target), theirs, desk.vault.config.project)
     before = at_commit(desk.vault, store, target)
     changed = {path: now for path, (_, now) in store.changed_in_trees(store.tree(target), tree).items()}
     return tree, before, Variant(desk.vault, {**before.documents, **changed})
