@@ -49,12 +49,13 @@ _LABEL = _words(
     r"|(?P<kind>(?:final )?decision|convention|rule|policy|preference)\**:\**)\s*"
 )
 _LASTING = (
-    r"from now on|going forward|from here on|in (?:the )?future,|as a rule|rule of thumb|by convention"
-    r"|next time,"
+    r"(?:from now on|going forward|from here on|as a rule|rule of thumb|by convention)\b"
+    r"(?! (?:with|the)\b)|in (?:the )?future,|next time,"
 )
-_HERE = r"here|in this (?:repo|repository|project|codebase|team|org)|on this (?:team|project)"
-_PAST = (
-    r"(?!(?:mind|seen|heard|been|had|got|thought|knew|saw|said|told|asked|did|was|\w+(?<!e)ed|\w+[^su]s)\b)"
+_HERE = r"in this (?:repo|repository|project|codebase|team|org)|on this (?:team|project)"
+# After "always" or "never", these show that the sentence reports and does not instruct.
+_REPORTS = (
+    r"(?:mind|seen|heard|been|had|got|thought|knew|saw|said|told|did|was|the|an?|\w+[^e]ed|\w+[^su]s)\b"
 )
 _ACT = (
     r"(?:use|run|write|keep|put|name|deploy|commit|push|merge|rebase|squash|store|log|mock|pin|allow|support"
@@ -62,37 +63,46 @@ _ACT = (
 )
 _CUES = {
     Kind.DECISION: _words(
-        r"\b(?:we|i|the team)(?:'ve| have| has)? (?:decided|agreed|settled|standardi[sz]ed|chose|opted)\b"
-        r"|\b(?:we(?:'re| are)|i'm) (?:going with|sticking with|standardi[sz]ing on|staying (?:on|with))"
-        r"|^(?:let'?s|we(?:'ll| will)) (?:go with|stick with|standardi[sz]e on) .*\b(?:for|as|over|because)\b"
-        r"|\bthe decision (?:is|was) to\b"
+        r"\b(?:we|the team)(?:'ve| have| has)? (?:decided|agreed|settled on|standardi[sz]ed|chose|opted)\b"
+        r"|\bi(?:'ve| have)? (?:decided|settled) (?:on|against|we|to (?:use|keep|drop|switch|move|stay|go))\b"
+        r"|\bwe(?:'re| are) (?:going with|sticking with|standardi[sz]ing on|staying (?:on|with))"
+        r"|^(?:let'?s|we(?:'ll| will)) (?:go with|stick with|standardi[sz]e on) (?!the\b|\d)"
+        r".*\b(?:for|as|over|because)\b|\bthe decision (?:is|was) to\b"
     ),
     Kind.PREFERENCE: _words(
-        r"^(?:i|we) (?:\w+ly |much |always )?prefer\b|^my preference is\b|^prefer \S.* (?:over|to)\b"
+        r"^(?:i|we) (?:\w+ly |much |always )?prefer\b(?! the\b)|^my preference is\b"
+        r"|^prefer \S.* (?:over|to)\b"
         r"|^i (?:don'?t|do not|never) (?:like|ever want) \w+s\b|^i (?:always|never) want\b"
-        r"|^i like my\b"
+        r"|^i like my\b|^i'?d rather you\b|^stop (?:adding|writing|putting|using|making) (?!the\b)"
     ),
     Kind.CONVENTION: _words(
-        rf"(?:^|[,;:] )(?:you (?:should|must) |please )?(?:always|never) {_PAST}\w"
+        rf"(?:^|[,;:] )(?:you (?:should|must) |please |make sure (?:you|to) )?"
+        rf"(?:always|never) (?!{_REPORTS})\w"
         rf"|^(?:don'?t|do not) ever\b|\b(?:{_LASTING})"
         rf"|\bwe (?:always|never|only|don'?t|do not|no longer) {_ACT}\b"
-        rf"|\bwe {_ACT}\b.*(?:\b(?:{_HERE}|instead of|rather than|everywhere|never)\b|, not\b)"
-        rf"|^(?:{_HERE}),? (?:we|all|every|use)\b"
-        r"|\b(?:our|the team'?s?|the) (?:\w+ )?(?:convention|policy|rule|standard) (?:here )?is\b"
-        r"|\b(?:must|should) (?:always|never)\b|^(?:all|every) (?:[\w-]+ ){1,3}must\b"
-        rf"|^(?:whenever|every time|any time) you\b[^,]*, (?!(?:it|the|i|you|my)\b)"
+        rf"|\bwe {_ACT}\b(?! the\b).*(?:\b(?:{_HERE}|here|instead of|rather than|everywhere|never)\b|, not\b)"
+        rf"|^(?:{_HERE}),? (?:we|all|every|use)\b|^(?:don'?t |do not )?{_ACT}\b.*\b(?:{_HERE})\b"
+        r"|\b(?:our|the team'?s?|the) (?:\w+ )?(?:convention|policy|rule|standard) "
+        r"(?:here is\b|is(?::| to| that))"
+        r"|\bour (?:\w+ )?(?:convention|policy|standard) is\b"
+        r"|^(?!(?:the|your?) )(?:\S+ ){1,4}(?:must|should) (?:always|never)\b"
+        r"|^(?:all|every) (?:[\w-]+ ){1,3}must\b(?! pass)"
+        r"|^(?:whenever|every time|any time) you\b(?! (?:get|have|can))[^,]*, (?!(?:it|the|i|you|my)\b)"
     ),
 }
-_CORRECTION = _words(r"(?:,|—| -) not \w|\bnot \S+(?: \S+)?, (?:it'?s|use)\b|^use .* instead of\b")
+# What something is, as opposed to how the work in hand should be changed.
+_CORRECTION = _words(r"^(?!.*\bshould\b).*\b(?:is|are|lives?|runs?|uses?|comes?|goes)\b.*(?:,|—| -) not \w")
 
 _NOT_LASTING = _words(
     r"\?|\b(?:maybe|perhaps|might|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
-    r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+"
-    r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|the (?:first|second|third|other|last) one"
+    r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+|yet"
+    r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet"
+    r"|the (?:first|second|third|other|last) one|(?:can|could) you|is it"
     r"|(?:in|for|on) this (?:case|one|pr|task|ticket|test|file|function|commit|branch|session|run)"
     r"|your (?:\w+ )?(?:suggestion|approach|version|plan|idea)|says|said|told me|used to|lol)\b"
     r"|^(?:why|how|what|can|could|should|would|do|does|did|is|are) (?:we|you|i|it|the|there|do|does|is)\b"
-    r"|^(?:if|suppose|imagine|add|write|create|fix|update|change|make|explain|check|find|show|remove)\b"
+    r"|^(?:if|suppose|imagine|add|write|create|fix|update|change|make(?! sure)|explain|check|find|show"
+    r"|remove|warning|error)\b"
 )
 # A sentence that leans on the one before it means nothing in a later session.
 _DANGLING = _words(
