@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from cairn.documents import revision_of, with_lf
 from cairn.errors import CairnError, GitError, Refused, SecretFound
 from cairn.git import project, proposals, refs, staged, standalone, trees
+from cairn.git.graph import divergence
+from cairn.git.mainline import current_branch
+from cairn.git.merging import document_path
 from cairn.git.proposals import Edits
 from cairn.git.standalone import MEMORIES
 from cairn.memory import secrets
@@ -24,8 +27,8 @@ from cairn.vault.vault import Vault
 def propose(session: Session, *ids: str, message: str = "") -> Proposal:
     """Push the memory changes that `diff` shows, or those of `ids`, as a branch off the default branch.
 
-    HEAD stays where it is. Uncommitted files move to the branch, since here they would block the pull that
-    brings them back; search still finds them, marked as proposed.
+    No branch is switched to. Uncommitted files move to the branch, since here they would block the pull
+    that brings them back; search still finds them, marked as proposed.
     """
     vault, message = session.vault, message.strip()
     if secrets.find(message):
@@ -141,6 +144,9 @@ def _withdraw(desk: Desk, edits: Edits, fork: str) -> None:
     """Take what was proposed out of the store, unless it has changed again in the meantime."""
     session, vault, store = desk.session, desk.vault, desk.store
     with vault.backend.lock():
+        if _commits_went_too(desk, edits, fork):
+            session.notice(f"your unpushed commits held only these memories, so {desk.branch} is rewound")
+            project.advance(store, store.head(), fork, "propose")
         with writing(session, vault, "propose") as batch:
             committed = store.documents(fork if store.standalone else store.head())
             for path, (_, now) in edits.items():
@@ -157,6 +163,21 @@ def _withdraw(desk: Desk, edits: Edits, fork: str) -> None:
         upkeep.commit(vault, "propose", session.author)
         if store.tree(store.head()) == store.tree(fork):  # Or sync would push the text, then its removal.
             standalone.advance(store.objects, store.head(), fork)
+
+
+def _commits_went_too(desk: Desk, edits: Edits, fork: str) -> bool:
+    """Whether a project's default branch is ahead by nothing but what was proposed.
+
+    Left there, those commits would make the next pull a merge, and a reviewer's edit a conflict.
+    """
+    store, head = desk.store, desk.store.head()
+    if store.standalone or head in (None, fork) or current_branch(store.repository) != desk.branch:
+        return False
+    ahead = divergence(store.objects, [str(head)], [fork])
+    changed = trees.diff(store.objects, store.tree(fork), store.tree(head))
+    return not project.commits_beyond_store(store, ahead)[0] and all(
+        document_path(p) in edits for p in changed
+    )
 
 
 def _unstage(desk: Desk, edits: Edits, committed: dict[str, str]) -> None:

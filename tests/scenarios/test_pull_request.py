@@ -20,7 +20,9 @@ def remote(store, repo, tmp_path):
     return remote
 
 
-@pytest.mark.parametrize("how", ["merged", "squashed", "edited", "edited on the branch", "accepted"])
+@pytest.mark.parametrize(
+    "how", ["merged", "squashed", "edited", "edited on the branch", "committed, then edited", "accepted"]
+)
 def test_the_authors_pull_works_and_nothing_shows_twice(keywords, store, repo, remote, tmp_path, how):
     workers = store.save("Use 8 workers.")
     store.save("Port 80.", key="port")
@@ -28,6 +30,8 @@ def test_the_authors_pull_works_and_nothing_shows_twice(keywords, store, repo, r
     git(repo, "push", "-qu", "origin", "main")
     new = store.save("Port 443.", key="port")
     store.edit(workers.id, replace=("8", "16"))
+    if how == "committed, then edited":
+        store.commit()
     proposal = store.propose()
     assert not git(repo, "status", "--short")
 
@@ -44,7 +48,7 @@ def test_the_authors_pull_works_and_nothing_shows_twice(keywords, store, repo, r
         reviewer.review_accept(proposal.name)
     else:
         git(theirs, "merge", "-q", "--no-ff" if how == "merged" else "--squash", f"origin/{proposal.branch}")
-        if how == "edited":
+        if how.endswith("edited"):
             reviewer.edit(new.id, body="Port 8443.")
         commit_all(theirs, "A message of the reviewer's own")
         git(theirs, "push", "-q")
