@@ -3,6 +3,9 @@
 __version__ = "0.1.0"
 __all__ = ["Anchor", "CairnError", "Hit", "Listing", "Memory", "Saved", "Source", "Store", "plain"]
 
+PLACES = ("HOME", "CAIRN_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+"""The variables that decide where the user's folders are."""
+
 # The command line's fast path imports this package, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

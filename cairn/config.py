@@ -1,6 +1,7 @@
 """Who is calling and from where, the user's own config, and the little that a store may configure."""
 
 import os
+import stat
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
@@ -102,17 +103,28 @@ def shaped(values: object, shape: type[T], where: str) -> T:
 
 def store_config(root: Path) -> StoreConfig | None:
     """The config of the store at `root`, or None if there is none or the folder is another program's."""
-    path = root / "config.toml"
-    if os.path.islink(path):
-        raise ConfigError(f"{path} is a symlink", "replace it with a plain file")
-    values = {key.lower(): value for key, value in read_toml(path).items()} if os.path.isfile(path) else {}
+    path = f"{root}{os.sep}config.toml"
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(found.st_mode):
+        raise ConfigError(f"{path} is not a plain file", "replace it with one")
+    with open(path, "rb", buffering=0) as file:
+        return _store_config(path, file.read(min(found.st_size, MAX_BYTES) + 1))
+
+
+@lru_cache(maxsize=32)
+def _store_config(path: str, content: bytes) -> StoreConfig | None:
+    """Checked once for each content."""
+    values = {key.lower(): value for key, value in read_toml(Path(path)).items()}
     if "format" not in values and not isinstance(values.get("project"), str):
         return None
     if isinstance(values.get("format"), int) and values["format"] > FORMAT:
-        raise ConfigError(f"{root} has format {values['format']}, newer than this Cairn", "upgrade Cairn")
+        raise ConfigError(f"{path} has format {values['format']}, newer than this Cairn", "upgrade Cairn")
     known = _fields_of(StoreConfig)[0].keys() - {"ignored"}
     settable = {key: value for key, value in values.items() if key in known}
-    config = shaped({**settable, "ignored": sorted(values.keys() - known)}, StoreConfig, str(path))
+    config = shaped({**settable, "ignored": sorted(values.keys() - known)}, StoreConfig, path)
     if config.review not in ("optional", "required"):
         raise ConfigError(f"review in {path} is not understood", 'it must be "optional" or "required"')
     if not (config.project.isascii() and config.project.replace("-", "").isalnum()):

@@ -4,26 +4,34 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
+from cairn import PLACES
 from cairn.errors import StorageError
 
-_DIRS = platformdirs.PlatformDirs("cairn", appauthor=False)
+
+class _Folders(NamedTuple):
+    config: Path
+    personal: Path
+    state: Path
+    cache: Path
 
 
 def user_config() -> Path:
-    return _DIRS.user_config_path / "config.toml"
+    return _folders().config
 
 
 def personal_store() -> Path:
-    return Path(os.environ.get("CAIRN_HOME") or _DIRS.user_data_path / "personal").expanduser().resolve()
+    return _folders().personal
 
 
 def state(*parts: str) -> Path:
     """A path for what is local and cannot be rebuilt. Its folder may not exist yet."""
-    return _DIRS.user_state_path.joinpath(*parts)
+    return _folders().state.joinpath(*parts) if parts else _folders().state
 
 
 def cache(*parts: str) -> Path:
@@ -31,9 +39,9 @@ def cache(*parts: str) -> Path:
 
     Where the user has no such folder and none can be made, it is one under the temp folder.
     """
-    folder = _DIRS.user_cache_path.joinpath(*parts)
+    folder = _folders().cache.joinpath(*parts)
     with suppress(OSError):
-        return folder if os.path.isdir(folder) else make_private(_DIRS.user_cache_path, *parts)
+        return folder if os.path.isdir(folder) else make_private(_folders().cache, *parts)
     return make_private(_temporary(), *parts)
 
 
@@ -53,6 +61,20 @@ def shipped(name: str) -> Path:
     """`store_template` or `hooks`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name
+
+
+def _folders() -> _Folders:
+    return _folders_given(*map(os.environ.get, PLACES))
+
+
+@lru_cache(maxsize=1)
+def _folders_given(*places: str | None) -> _Folders:
+    """Every call asks several times, and working them out costs more than the rest of finding a store."""
+    found = platformdirs.PlatformDirs("cairn", appauthor=False)
+    personal = Path(os.environ.get("CAIRN_HOME") or found.user_data_path / "personal").expanduser().resolve()
+    return _Folders(
+        found.user_config_path / "config.toml", personal, found.user_state_path, found.user_cache_path
+    )
 
 
 def _temporary() -> Path:

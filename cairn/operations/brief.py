@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -86,11 +86,12 @@ def write_memory_file(session: Session, vault: Vault) -> Brief:
 def _compose(
     reader: Reader, pool: list[Held], recap: Held | None, situational: dict[str, list[Held]], budget: int
 ) -> Brief:
-    pinned = newest([held for held in pool if held[1].layer in (Layer.IDENTITY, Layer.ESSENTIAL)], 0)
+    layers, kinds = (Layer.IDENTITY, Layer.ESSENTIAL), (Kind.QUESTION, Kind.PREDICTION)
+    pinned = newest([held for held in pool if held[1].layer in layers], 0)
     wanted = {
         "Always": sorted(pinned, key=lambda held: held[1].layer is not Layer.IDENTITY),
         "Last recap": [recap] if recap else [],
-        "Open": newest([held for held in pool if held[1].kind in (Kind.QUESTION, Kind.PREDICTION)], 0),
+        "Open": newest([held for held in pool if held[1].kind in kinds], 0),
         **situational,
     }
     wanted = {title: held for title, held in wanted.items() if held}
@@ -100,17 +101,24 @@ def _compose(
         page.fill(title, section, share=budget // len(wanted))
     for title, section in (wanted | {"Recent and much used": _fillers(reader, pool)}).items():
         page.fill(title, section, share=budget)
-    named = _left_out(page, (held for section in wanted.values() for held in section))
-    rest = {place: record for place, record in _left_out(page, pool).items() if place not in named}
+    named = {
+        id(record): record
+        for section in wanted.values()
+        for _, record in section
+        if id(record) not in page.placed
+    }
+    seen = page.placed | named.keys()
+    rest = [record for _, record in pool if id(record) not in seen]
     text = page.text()
-    text += _footer(list(named.values()), list(rest.values()), budget - len(text))
-    omitted = (*(record.id for record in named.values()), *sorted(record.id for record in rest.values()))
+    text += _footer(list(named.values()), rest, budget - len(text))
+    omitted = (*(record.id for record in named.values()), *sorted([record.id for record in rest]))
     return Brief(text, page.ids(), omitted)
 
 
 class _Page:
     def __init__(self, reader: Reader, room: int) -> None:
-        self.placed: set[tuple[Vault, str]] = set()
+        self.placed: set[int] = set()
+        """The records by identity: two stores, or two files, may share an id."""
         self._reader = reader
         self._room = room - len(cards.PREFACE) - 1
         self._sections: dict[str, list[tuple[str, str]]] = {}
@@ -123,14 +131,14 @@ class _Page:
             room = min(self._room, share - spent) if placed else self._room - len(f"\n## {title}\n")
             # External text is never put before an agent unasked.
             unasked = record.origin is Origin.EXTERNAL
-            if unasked or (vault, record.path) in self.placed or len(record.body) + _SMALLEST_CARD > room:
+            if unasked or id(record) in self.placed or len(record.body) + _SMALLEST_CARD > room:
                 continue
             card = cards.card(self._reader.memory(vault, record)) + "\n"
             if len(card) <= room:
                 self._room -= len(card) + (0 if placed else len(f"\n## {title}\n"))
                 spent += len(card)
                 placed.append((record.id, card))
-                self.placed.add((vault, record.path))
+                self.placed.add(id(record))
 
     def ids(self) -> tuple[str, ...]:
         return tuple(name for section in self._sections.values() for name, _ in section)
@@ -138,10 +146,6 @@ class _Page:
     def text(self) -> str:
         sections = ((title, "".join(card for _, card in held)) for title, held in self._sections.items())
         return cards.PREFACE + "\n" + "".join(f"\n## {title}\n{text}" for title, text in sections if text)
-
-
-def _left_out(page: _Page, held: Iterable[Held]) -> dict[tuple[Vault, str], Record]:
-    return {(vault, record.path): record for vault, record in held if (vault, record.path) not in page.placed}
 
 
 def _matching(selection: Selection, task: str) -> list[Held]:
@@ -152,10 +156,10 @@ def _matching(selection: Selection, task: str) -> list[Held]:
 
 def _fillers(reader: Reader, pool: list[Held]) -> list[Held]:
     """The newest and the most recalled by turns. Parts of documents come last: they arrive by the hundred."""
-    pool = [held for held in pool if held[1].layer is not Layer.DEEP]
-    recent = heapq.nlargest(
-        _FILLERS, pool, key=lambda h: (h[1].kind is not Kind.DOCUMENT, h[1].confirmed, h[1].path)
-    )
+    deep, document = Layer.DEEP, Kind.DOCUMENT
+    pool = [held for held in pool if held[1].layer is not deep]
+    recent = newest([held for held in pool if held[1].kind is not document], _FILLERS)
+    recent += newest([held for held in pool if held[1].kind is document], _FILLERS)
     recalls: Counter[tuple[Vault, str]] = Counter()
     for vault in reader.vaults:
         with suppress(OSError):
@@ -172,9 +176,9 @@ def _footer(named: list[Record], rest: list[Record], room: int) -> str:
         return ""
     line = f"\nNot shown: {len(named) + len(rest)} more"
     shown = named[: max(room - len(line) - 12, 0) // 2 // 12]
-    topics = Counter(
-        record.topic.partition("/")[0] or record.kind.value for record in [*named[len(shown) :], *rest]
-    )
+    topics: Counter[str] = Counter()
+    for topic, count in Counter([r.topic or r.kind for r in [*named[len(shown) :], *rest]]).items():
+        topics[topic.partition("/")[0]] += count
     largest = heapq.nsmallest(20, topics.items(), key=lambda pair: (-pair[1], pair[0]))
     # Slugs, because this line is Cairn's own and not quoted.
     parts = [

@@ -1,6 +1,5 @@
 """Reading memories across the project's, personal and attached stores."""
 
-import heapq
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
@@ -147,7 +146,12 @@ def ranked(
 
 
 def newest(held: list[Held], limit: int) -> list[Held]:
-    return heapq.nlargest(limit or len(held), held, key=lambda pair: (pair[1].confirmed, pair[1].path))
+    """The most lately confirmed, up to a limit (0: all)."""
+    if 0 < limit < len(held):  # Times alone sort several times faster than pairs, and leave few to sort.
+        times = [record.confirmed for _, record in held]
+        oldest = sorted(times)[-limit]
+        held = [pair for pair, time in zip(held, times, strict=True) if time >= oldest]
+    return sorted(held, key=lambda pair: (pair[1].confirmed, pair[1].path), reverse=True)[: limit or None]
 
 
 def count_recalls(session: Session, memories: Sequence[Memory]) -> None:

@@ -15,6 +15,8 @@ Held = tuple[Vault, Record]
 
 UNTRUSTED = frozenset({Origin.IMPORT, Origin.EXTERNAL, Origin.CAPTURE})
 
+_without_secrets: set[str] = set()
+
 
 class Reader:
     """The caller of one session, looking at these stores and no others."""
@@ -71,7 +73,7 @@ class Reader:
 
     def serve(self, shape: type[M], vault: Vault, record: Record, **extra: Any) -> M:
         """A record as a `Memory`, or as one of its subclasses with that class's `extra` fields."""
-        shown = secrets.masked(record)
+        shown = _masked(record)
         status = vault.lineage.status(record)
         assessment = assess(self.session, vault, record)
         rivals = tuple(sorted({rival.id for _, rival in self.rivals(vault, record)}))
@@ -118,6 +120,16 @@ class Reader:
 def served(session: Session, vault: Vault, record: Record) -> Memory:
     """A memory for an operation that reads one store."""
     return Reader(session, [vault]).memory(vault, record)
+
+
+def _masked(record: Record) -> Record:
+    """The same few memories are served again and again, and scanning one costs more than finding it."""
+    if record.revision in _without_secrets:
+        return record
+    shown = secrets.masked(record)
+    if shown is record and record.revision:
+        _without_secrets.add(record.revision)
+    return shown
 
 
 def _ids(records: Iterable[Record]) -> tuple[str, ...]:

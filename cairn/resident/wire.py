@@ -18,12 +18,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# What decides the user's folders. Callers that differ in one of these get a resident each.
-_PLACES = ("HOME", "CAIRN_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
-
 
 def address() -> str:
-    """The socket for this user and installation. Raises `OSError` where it cannot be private."""
+    """The socket for this installation and these folders. Raises `OSError` where it cannot be private."""
     if os.name != "posix":
         raise OSError("there are no Unix sockets here")
     base = os.environ.get("XDG_RUNTIME_DIR") or os.environ.get("TMPDIR") or "/tmp"
@@ -34,7 +31,7 @@ def address() -> str:
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
         raise PermissionError(f"{folder} is not this user's alone")
     installed = (cairn.__version__, cairn.__file__, os.stat(cairn.__file__).st_mtime_ns, sys.prefix)
-    identity = ascii((installed, [os.environ.get(name) for name in _PLACES])).encode()
+    identity = ascii((installed, [os.environ.get(name) for name in cairn.PLACES])).encode()
     return os.path.join(folder, f"{zlib.crc32(identity):08x}{zlib.crc32(identity[::-1]):08x}")
 
 

@@ -4,7 +4,7 @@ import gc
 import io
 import pickle
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, KeysView, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -50,6 +50,10 @@ class Grouping(Mapping[str, Collection[Record]]):
         """The records with a key, if any."""
         group = self._groups.get(key)
         return group.values() if group else ()
+
+    def keys(self) -> KeysView[str]:
+        """A live view, which answers `in` several times faster than the grouping itself."""
+        return self._groups.keys()
 
     def __getitem__(self, key: str) -> Collection[Record]:
         return self._groups[key].values()

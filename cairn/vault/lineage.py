@@ -1,7 +1,8 @@
 """What the records of one store mean for each other: which are superseded, contested or linked."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, KeysView
 from datetime import date
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from cairn.memory import schema
@@ -19,11 +20,10 @@ class Lineage:
 
     def status(self, record: Record) -> Status:
         """The status that a memory reads as, given its successors and today's date."""
-        if record.is_stub:
-            return record.status
-        if self._catalog.grouped(_replaced).of(record.id) and self._is_superseded(record):
+        if record.id in self._claimed and not record.is_stub and self._is_superseded(record):
             return Status.SUPERSEDED
-        return Status.ARCHIVED if record.expires and record.expires <= self.today else record.status
+        expired = record.expires and record.expires <= self.today and not record.is_stub
+        return Status.ARCHIVED if expired else record.status
 
     def is_active(self, record: Record) -> bool:
         return self.status(record) is Status.ACTIVE
@@ -80,6 +80,10 @@ class Lineage:
         """The stub that keeps this text out, if there is one."""
         hashes = (salted_hash(salt, body) for salt in self._catalog.grouped(_salt))
         return next((stub for name in hashes for stub in self._catalog.grouped(_text_hash).of(name)), None)
+
+    @cached_property
+    def _claimed(self) -> KeysView[str]:
+        return self._catalog.grouped(_replaced).keys()
 
     def _replacing(self, old: Record) -> list[Record]:
         claimants = self.claimants(old)

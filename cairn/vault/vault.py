@@ -35,7 +35,7 @@ _MOST_OPEN = 16
 # A process that keeps reading a store of some size is better off watching it than scanning it.
 _WATCH_AFTER_SCANS = 4
 _WATCH_FROM_SIZE = 200
-_CHORE_SECONDS = 1.0
+_CHORE_DELAY_PER_RECORD = 0.0001
 
 
 @dataclass(frozen=True)
@@ -192,9 +192,12 @@ class Vault:
         return str(self.root / "memories" / path) if self.setup.backend == "files" else path
 
     def later(self, name: str, chore: Callable[[], object]) -> None:
-        """Run a chore within a second, or at exit. Asking again by the same name replaces it."""
+        """Run a chore soon, or at exit. Asking again by the same name replaces it.
+
+        Chores visit every record while callers wait, so a large store does them less often.
+        """
         if not self._chores:
-            timer = threading.Timer(_CHORE_SECONDS, self.do_chores)
+            timer = threading.Timer(1 + len(self.catalog.records) * _CHORE_DELAY_PER_RECORD, self.do_chores)
             timer.daemon = True
             timer.start()
         self._chores[name] = chore

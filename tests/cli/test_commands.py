@@ -4,7 +4,6 @@ import subprocess
 import sys
 import termios
 
-import click
 import pytest
 
 from cairn import Store
@@ -158,9 +157,8 @@ def test_every_command_has_help_and_takes_json():
     assert {name.split()[0] for name in leaves} == COMMANDS.keys()
     for name, command in leaves.items():
         assert command.help, name
-        assert any(
-            isinstance(option, click.Option) and "--json" in option.opts for option in command.params
-        ), name
+        # A hook always prints JSON, and ignores any option that it is given.
+        assert name == "hook" or any("--json" in option.opts for option in command.params), name
 
 
 def test_every_operation_is_a_documented_method():
