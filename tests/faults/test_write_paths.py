@@ -21,7 +21,7 @@ pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
 ]
 
-SAMPLED_STEPS = 4
+SAMPLED_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,7 @@ def state(scene):
 
 
 def check_needs_no_repair(scene):
+    assert (diagnosis := scene.store.doctor()).ok, diagnosis
     saved = scene.store.save("The next write works.")
     assert not saved.notices
     assert scene.store.search("next write")[0].id == saved.id

@@ -13,7 +13,6 @@ from cairn.backends.contract import Backend, Write
 from cairn.backups.series import Series, Source, all_series, time_of
 from cairn.errors import Ambiguous, NotFound, Refused
 from cairn.git import standalone
-from cairn.git.layout import repository_at
 from cairn.memory import schema
 from cairn.operations import upkeep
 from cairn.operations.backup import contents, plans
@@ -136,7 +135,9 @@ def _lay_down(session: Session, root: Path, origin: Source, held: Contents) -> N
         folders.make_private(root)
     root.mkdir(parents=True, exist_ok=True)
     # A database that other servers share is never filled on the strength of a snapshot's word.
-    name = backend_of(root) if repository_at(root) or origin.backend != "sqlite" else "sqlite"
+    name = backend_of(root)
+    if (name, origin.backend) == ("files", "sqlite") and not os.path.lexists(root / "memories"):
+        name = "sqlite"
     url = session.postgres_url if name == "postgres" else ""
     with closing(open_backend(name, root, url=url, namespace=origin.project)) as backend, backend.lock():
         missing = _missing(backend, root, held)
