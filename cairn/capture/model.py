@@ -80,10 +80,10 @@ def _items(reply: bytes, name: str) -> list[Any]:
 
 def _supported(item: object, sources: list[str]) -> Candidate | None:
     match item:
-        case {"text": str(text), "quote": str(quote)}:
+        case {"text": str(text), "quote": str(quote), **rest}:
             text, quote = " ".join(text.split()), " ".join(quote.split())
             said = len(quote) >= SHORTEST_QUOTE and any(quote in source for source in sources)
             if said and 0 < len(text) <= LONGEST and text.isprintable():
-                kind = next((kind for kind in _KINDS if kind == item.get("kind")), Kind.FACT)
+                kind = next((kind for kind in _KINDS if kind == rest.get("kind")), Kind.FACT)
                 return Candidate(text, kind, quote[:LONGEST])
     return None

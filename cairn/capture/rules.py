@@ -26,8 +26,8 @@ class Candidate:
     """The words that support it, as they were said."""
 
 
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
 
 
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
@@ -37,66 +37,73 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!
 _QUOTED = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”')
 
 _OBJECTION = r"no+|nope|wrong|that'?s (?:wrong|incorrect|not right)|not quite|actually|correction"
-_OPENER = _words(
+_OPENER = _any(
     rf"(?:(?:{_OBJECTION}|ok(?:ay)?|yes|yeah|right|good|great|thanks|oh|ugh|fyi|btw|note|important|again"
-    r"|one more thing|to be clear|as i said|by the way)\s*[,.:;!—–-]+\s*"
-    r"|(?:and|but|also|so|please|pls),?\s+)+"
+    r"|hm+|one more thing|for the record|to be clear|as i said|by the way)\s*[,.:;!—–-]+\s*"
+    r"|(?:and|but|also|so|please|pls|btw|hm+),?\s+)+"
 )
-_OBJECTS = _words(rf"(?:{_OBJECTION})\s*[,.:;!—–-]")
-_LABEL = _words(
+_OBJECTS = _any(rf"(?:{_OBJECTION})\s*[,.:;!—–-]")
+_LABEL = _any(
     r"(?:(?:remember|keep in mind|bear in mind|note for the future|for future reference)"
     r"(?: that\b|\s*[:,—–-])|remember this:"
     r"|(?P<kind>(?:final )?decision|convention|rule|policy|preference)\**:\**)\s*"
 )
-_LASTING = (
-    r"(?:from now on|going forward|from here on|as a rule|rule of thumb|by convention)\b"
-    r"(?! (?:with|the)\b)|in (?:the )?future,|next time,"
-)
 _HERE = r"in this (?:repo|repository|project|codebase|team|org)|on this (?:team|project)"
-# After "always" or "never", these show that the sentence reports and does not instruct.
-_REPORTS = (
-    r"(?:mind|seen|heard|been|had|got|thought|knew|saw|said|told|did|was|the|an?|\w+[^e]ed|\w+[^su]s)\b"
+# "Never push" instructs; "never ending" and "always red" do not. So the verbs are listed.
+_VERB = (
+    r"(?:add|allow|answer|ask|assume|build|bump|cache|call|change|check|close|commit|create|declare|delete"
+    r"|deploy|disable|document|edit|escape|expose|follow|force|format|give|hard-?code|ignore|import|include"
+    r"|indent|install|keep|leave|log|make|mention|merge|mock|modify|name|open|page|pass|pin|prefer|prefix"
+    r"|print|push|put|raise|read|rebase|release|rely|remove|rename|reply|retry|return|rewrite"
+    r"|run(?! out| into)|send|set|share|ship|show|sign|skip|sort|squash|start|store|support|swallow|tag"
+    r"|target|tell|test|throw|touch|trust|update|use|validate|verify|wrap|write)\b"
 )
-_ACT = (
-    r"(?:use|run|write|keep|put|name|deploy|commit|push|merge|rebase|squash|store|log|mock|pin|allow|support"
-    r"|require|follow|prefix|format|ship|release|import|edit|touch|call|add|return|test|target|tag|indent)"
-)
+# With one of these after it, "we never close the ..." describes a piece of code and not a habit.
+_IN_GENERAL = r"(?! (?:the|that|these|those|anything|\w+ of)\b)"
+_WE = r"\b(?:we|the team)(?:'ve| have| has)?"
 _CUES = {
-    Kind.DECISION: _words(
-        r"\b(?:we|the team)(?:'ve| have| has)? (?:decided|agreed|settled on|standardi[sz]ed|chose|opted)\b"
-        r"|\bi(?:'ve| have)? (?:decided|settled) (?:on|against|we|to (?:use|keep|drop|switch|move|stay|go))\b"
-        r"|\bwe(?:'re| are) (?:going with|sticking with|standardi[sz]ing on|staying (?:on|with))"
-        r"|^(?:let'?s|we(?:'ll| will)) (?:go with|stick with|standardi[sz]e on) (?!the\b|\d)"
-        r".*\b(?:for|as|over|because)\b|\bthe decision (?:is|was) to\b"
+    Kind.DECISION: _any(
+        rf"{_WE} (?:decided|agreed|opted) (?:to|on|that|for|against|not to)\b",
+        rf"{_WE} (?:(?:settled|standardi[sz]ed) on|chose .* (?:over|because))\b",
+        r"\bi(?:'ve| have)? (?:decided|settled) (?:on|against|we|to (?:use|keep|drop|switch|move|stay|go))\b",
+        r"\bwe(?:'re| are) (?:going with|sticking with|standardi[sz]ing on|staying (?:on|with)) (?!the\b)",
+        r"^(?:let'?s|we(?:'ll| will)) (?:go with|stick with|standardi[sz]e on) "
+        r"(?-i:[A-Z]\w+).* (?:for|as|over)\b",
+        r"\bthe decision (?:is|was) to\b",
     ),
-    Kind.PREFERENCE: _words(
-        r"^(?:i|we) (?:\w+ly |much |always )?prefer\b(?! the\b)|^my preference is\b"
-        r"|^prefer \S.* (?:over|to)\b"
-        r"|^i (?:don'?t|do not|never) (?:like|ever want) \w+s\b|^i (?:always|never) want\b"
-        r"|^i like my\b|^i'?d rather you\b|^stop (?:adding|writing|putting|using|making) (?!the\b)"
+    Kind.PREFERENCE: _any(
+        r"^(?:i|we) (?:\w+ly |much |always )?prefer\b(?! (?:the|your?)\b)",
+        r"^my preference is\b|^prefer \S.* (?:over|to)\b|^i (?:always|never) want\b|^i like my\b",
+        r"^i (?:don'?t like|do not like|hate|dislike) "
+        r"(?!(?:the|these|those|how|it|this)\b)(?:\w+ )?\w+[^s]s\b",
+        rf"^i'?d rather you\b|^stop (?:adding|writing|putting|using|making){_IN_GENERAL}",
     ),
-    Kind.CONVENTION: _words(
-        rf"(?:^|[,;:] )(?:you (?:should|must) |please |make sure (?:you|to) )?"
-        rf"(?:always|never) (?!{_REPORTS})\w"
-        rf"|^(?:don'?t|do not) ever\b|\b(?:{_LASTING})"
-        rf"|\bwe (?:always|never|only|don'?t|do not|no longer) {_ACT}\b"
-        rf"|\bwe {_ACT}\b(?! the\b).*(?:\b(?:{_HERE}|here|instead of|rather than|everywhere|never)\b|, not\b)"
-        rf"|^(?:{_HERE}),? (?:we|all|every|use)\b|^(?:don'?t |do not )?{_ACT}\b.*\b(?:{_HERE})\b"
-        r"|\b(?:our|the team'?s?|the) (?:\w+ )?(?:convention|policy|rule|standard) "
-        r"(?:here is\b|is(?::| to| that))"
-        r"|\bour (?:\w+ )?(?:convention|policy|standard) is\b"
-        r"|^(?!(?:the|your?) )(?:\S+ ){1,4}(?:must|should) (?:always|never)\b"
-        r"|^(?:all|every) (?:[\w-]+ ){1,3}must\b(?! pass)"
-        r"|^(?:whenever|every time|any time) you\b(?! (?:get|have|can))[^,]*, (?!(?:it|the|i|you|my)\b)"
+    Kind.CONVENTION: _any(
+        rf"(?:^|\bplease |^you (?:should|must) |^make sure (?:you|to) )(?:always|never) {_VERB}",
+        r"^(?:don'?t|do not) ever\b|^(?:as a rule|by convention|rule of thumb)[,:]",
+        rf"^(?:from now on|going forward|from here on|in (?:the )?future|next time),? "
+        rf"(?:{_VERB}|please|always|never|don'?t|we|all|every|i want|no)\b",
+        rf"^(?:{_VERB}|don'?t|we|let'?s).* (?:from now on|going forward)\W*$",
+        rf"^we (?:always|never) {_VERB}{_IN_GENERAL}",
+        rf"^we (?:don'?t|do not|no longer|only) (?:use|allow|support|deploy|release|merge)\b{_IN_GENERAL}",
+        rf"^we use{_IN_GENERAL} .*(?:\b(?:instead of|rather than|everywhere|never|for all)\b|, not\b)",
+        rf"^(?:{_HERE}),? (?:we|all|every|{_VERB})|^(?:we |don'?t |do not )*{_VERB}.*\b(?:{_HERE})\b",
+        r"\b(?:our|the team'?s?) (?:\w+ )?(?:convention|policy|rule|standard) (?:here )?is\b",
+        r"^(?!(?:the|my|your?|th[eo]se) )(?:\S+ ){0,2}\w+[^s]s (?:must|should) (?:always|never)\b",
+        r"^(?:all new|every) (?:[\w-]+ ){1,3}must\b(?! pass)",
+        rf"^(?:whenever|every time|any time) you (?!run|open|call){_VERB}[^,]*, (?!(?:it|the|i|you|my)\b)",
     ),
 }
-# What something is, as opposed to how the work in hand should be changed.
-_CORRECTION = _words(r"^(?!.*\bshould\b).*\b(?:is|are|lives?|runs?|uses?|comes?|goes)\b.*(?:,|—| -) not \w")
+# What something is, as opposed to where today's fault lies or how the work in hand should change.
+_CORRECTION = _any(
+    r"^(?!.*\b(?:should|error|bug|problem|issue|fail\w*|crash\w*|test|line|file|function|one)\b)"
+    r".*\b(?:is|are|lives?|runs?|uses?|comes?|goes)\b.*(?:,|—| -) not \w"
+)
 
-_NOT_LASTING = _words(
+_NOT_LASTING = _any(
     r"\?|\b(?:maybe|perhaps|might|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
     r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+|yet"
-    r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet"
+    r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet|fix it"
     r"|the (?:first|second|third|other|last) one|(?:can|could) you|is it"
     r"|(?:in|for|on) this (?:case|one|pr|task|ticket|test|file|function|commit|branch|session|run)"
     r"|your (?:\w+ )?(?:suggestion|approach|version|plan|idea)|says|said|told me|used to|lol)\b"
@@ -105,7 +112,7 @@ _NOT_LASTING = _words(
     r"|remove|warning|error)\b"
 )
 # A sentence that leans on the one before it means nothing in a later session.
-_DANGLING = _words(
+_DANGLING = _any(
     r"^(?:it|that|this|these|those|they)\b(?! (?:repo|project|codebase))"
     r"|\b(?:do|use|with|prefer|like|on|against|keep|try) (?:it|that|this|these|those|them)\b"
     r"(?! (?:repo|project|codebase|team))|\b(?:that|this) way\b|\blike (?:that|this)\b|:$"
@@ -125,7 +132,8 @@ def _candidates(message: Message) -> Iterator[Candidate]:
         label = _LABEL.match(text := text.removeprefix("**"))
         text = text[label.end() :] if label else text
         kind = _kind(text, (label["kind"] or "fact").lower() if label else "", objected)
-        if kind and (message.role is Role.USER or (label and kind is Kind.DECISION)):
+        declared = label and kind is Kind.DECISION and not re.search(r"\byou", text, re.IGNORECASE)
+        if kind and (message.role is Role.USER or declared):
             yield Candidate(text, kind, sentence)
         objected = objected and not text
 

@@ -167,8 +167,8 @@ def _texts(content: object) -> Iterator[str]:
         match block:
             case str(text):
                 yield text
-            case {"text": str(text)} if not block.get("thought"):
-                if block.get("type", "text") in ("text", "input_text", "output_text"):
+            case {"text": str(text), **rest} if not rest.get("thought"):
+                if rest.get("type", "text") in ("text", "input_text", "output_text"):
                     yield text
 
 

@@ -88,10 +88,8 @@ def promote(store: Store, ref: str) -> "Moved":
 
 def _collection(found: "Collection") -> str:
     done = {"archive": "archived", "remove": "removed", "keep": "kept"}
-    lines = [
-        f"{done[step.action] if found.applied else f'would {step.action}'} {step.id} ({step.reason}) > {step.title}"
-        for step in found
-    ]
+    verbs = done if found.applied else {action: f"would {action}" for action in done}
+    lines = [f"{verbs[step.action]} {step.id} ({step.reason}) > {step.title}" for step in found]
     pending = not found.applied and any(step.action != "keep" for step in found)
     return (
         "\n".join([*lines, *(["Nothing was changed; add --apply."] if pending else [])]) or "Nothing is due."

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from cairn.index import analyzer
 
@@ -19,7 +20,10 @@ _NOT = "not"
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SPELLINGS = {
     **{word: str(value) for value, word in enumerate(_NUMBERS.split())},
-    "twenty": "20", "thirty": "30", "sixty": "60", "twice": "2",
+    "twenty": "20",
+    "thirty": "30",
+    "sixty": "60",
+    "twice": "2",
     **dict.fromkeys(["no", "never", "cannot", "without", "none", "neither", "nothing", "avoid"], _NOT),
     **dict.fromkeys(["a", "an", "the"], ""),
 }
@@ -61,8 +65,7 @@ def compare(one: str, other: str) -> Comparison:
     length = min(sum(map(_is_content, words)) for words in (first, second))
     clash = (
         _in_number(*numbers)
-        or _in_opposites(ours, theirs)
-        or _in_negation(first, second)
+        or _in_polarity(_in_opposites(ours, theirs), (ours[_NOT] + theirs[_NOT]) % 2 == 1)
         or (None if "by" in ours + theirs else _in_order(first, second, reworded=rest > 0))
     )
     return Comparison(clash, max(map(len, numbers)) <= 2 and rest <= max(min(2, length // 2), length // 5))
@@ -73,15 +76,14 @@ def _in_number(ours: list[str], theirs: list[str]) -> Clash | None:
     return Clash(Difference.NUMBER, detail) if ours and theirs else None
 
 
-def _in_negation(first: Sequence[str], second: Sequence[str]) -> Clash | None:
-    differs = (first.count(_NOT) - second.count(_NOT)) % 2
-    return Clash(Difference.NEGATION, "only one of them says not") if differs else None
+def _in_polarity(opposites: Clash | None, negated: bool) -> Clash | None:
+    """The two cancel out: `not enabled` is `disabled`."""
+    if not negated:
+        return opposites
+    return None if opposites else Clash(Difference.NEGATION, "only one of them says not")
 
 
 def _in_opposites(ours: Counter[str], theirs: Counter[str]) -> Clash | None:
-    # "Not enabled" is "disabled", and "not before" is "after".
-    if _NOT in ours or _NOT in theirs:
-        return None
     for difference, table in ((Difference.NEGATION, _OPPOSITES), (Difference.ORDER, _REVERSALS)):
         for pair in table.split():
             one, other = map(_stem, pair.split("/"))
@@ -130,7 +132,7 @@ def _has_swap(runs: list[list[int]], words: Sequence[str], reworded: bool) -> bo
 
 def _without_common_ends(first: Sequence[str], second: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     for _ in ("front", "back"):
-        shared = len(commonprefix([first, second]))
+        shared = sum(1 for _ in takewhile(bool, map(eq, first, second)))
         first, second = first[shared:][::-1], second[shared:][::-1]
     return first, second
 

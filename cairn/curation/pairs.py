@@ -34,7 +34,7 @@ class Match:
 
 
 def matches(texts: Sequence[str], vectors: Floats, comparable: Callable[[int, int], bool]) -> Iterator[Match]:
-    """The pairs that say the same, or nearly the same and clash. A text whose vector is zeros goes by words."""
+    """The pairs that say the same, or nearly the same and clash. Zero vectors leave it to words."""
     terms = [frozenset(_words(text)) for text in texts]
     counts = Counter(term for own in terms for term in own)
     weight = {term: math.log((len(texts) + _UNSEEN_TEXTS) / n) for term, n in counts.items()}.__getitem__

@@ -1,7 +1,7 @@
 """Suggestions for keeping a store in shape. It changes nothing: `merge`, `promote` and `archive` act."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -15,6 +15,7 @@ from cairn.operations.recall import EMBED_SECONDS
 from cairn.operations.selection import Selection
 from cairn.operations.serve import UNTRUSTED, Held, Reader
 from cairn.results import Listing
+from cairn.vault.journal import Usage
 from cairn.vault.session import PROJECT, Session
 from cairn.vault.vault import Vault
 
@@ -111,7 +112,7 @@ def _contradictions(session: Session, held: Sequence[Held], found: list[Match]) 
 
 
 def _groups(session: Session, held: Sequence[Held], found: list[Match]) -> Iterator[list[Held]]:
-    """Each memory worth keeping, followed by its duplicates. Likeness is not followed from one to the next."""
+    """Each memory worth keeping, then its duplicates. A duplicate of a duplicate is not one."""
     alike: dict[int, list[int]] = {}
     for match in found:
         alike.setdefault(match.one, []).append(match.other)
@@ -166,15 +167,14 @@ def _culls(session: Session, held: Sequence[Held]) -> Iterator[Suggestion]:
         if days >= STALE_DAYS and freshness.assess(session, vault, record).freshness is Freshness.STALE:
             action = f"{archive}; or if it still holds, cairn verify {record.id}{_option(session, vault)}"
             yield _suggestion(session, Concern.CULL, [(vault, record)], f"stale, and {days} days old", action)
-        elif days >= UNRECALLED_DAYS and session.is_personal(vault) and not _is_pinned(record):
-            if record.id not in usage or not (usage[record.id].recalls or usage[record.id].repeats):
-                reason = f"never recalled in {days} days"
-                yield _suggestion(session, Concern.CULL, [(vault, record)], reason, archive)
+        elif days >= UNRECALLED_DAYS and session.is_personal(vault) and not _is_wanted(record, usage):
+            reason = f"never recalled in {days} days"
+            yield _suggestion(session, Concern.CULL, [(vault, record)], reason, archive)
 
 
-def _is_pinned(record: Record) -> bool:
-    """The brief gives these without anyone asking for them."""
-    return record.layer in (Layer.IDENTITY, Layer.ESSENTIAL)
+def _is_wanted(record: Record, usage: Mapping[str, Usage]) -> bool:
+    """Recalled, saved again, or in every brief, which counts no recalls."""
+    return record.id in usage or record.layer in (Layer.IDENTITY, Layer.ESSENTIAL)
 
 
 def _suggestion(

@@ -7,11 +7,11 @@ from enum import StrEnum
 from functools import partial
 
 from cairn import disk, folders
-from cairn.errors import CairnError, NoStore
+from cairn.errors import CairnError, NoStore, Refused
 from cairn.git.program import ask, installed
 from cairn.index import download
 from cairn.index.embedder import open_embedder
-from cairn.operations import githooks, indexing, upkeep
+from cairn.operations import freshness, githooks, indexing, upkeep
 from cairn.operations.backup import plans, schedule
 from cairn.operations.capture import capture_status
 from cairn.operations.lint import lint
@@ -99,20 +99,19 @@ def _files(session: Session, vault: Vault) -> Iterator[_Fault]:
         if name.startswith(".") and not os.path.lexists(path := vault.root / name):
             restore = partial(disk.replace, path, template.template(source).encode())
             yield _Fault(Level.WARNING, f"{path} is missing", "cairn doctor --fix", restore)
-    yield from _linted(session, stale=False)
-
-
-def _anchors(session: Session, vault: Vault) -> Iterator[_Fault]:
-    if any(record.anchors for record in vault.catalog.records.values()):
-        yield from _linted(session, stale=True)
-
-
-def _linted(session: Session, *, stale: bool) -> Iterator[_Fault]:
     for problem in lint(session):
-        if (problem.rule is Rule.STALE) == stale:
+        if problem.rule is not Rule.STALE:
             yield _Fault(
                 Level(problem.severity), f"{problem.path}:{problem.line}: {problem.message}", problem.hint
             )
+
+
+def _anchors(session: Session, vault: Vault) -> Iterator[_Fault]:
+    for record in vault.catalog.records.values():
+        if record.anchors and vault.lineage.is_active(record):
+            for reason in freshness.assess(session, vault, record).reasons:
+                repair = f"`cairn check` shows the change; then `cairn verify {record.id}`, or edit it"
+                yield _Fault(Level.WARNING, f"{record.id} is stale: {reason}", repair)
 
 
 def _model(session: Session, vault: Vault) -> Iterator[_Fault]:
@@ -183,11 +182,13 @@ def _git(session: Session, vault: Vault) -> Iterator[_Fault]:
 
 def _hooks(session: Session, vault: Vault) -> Iterator[_Fault]:
     """Installing one is the user's choice, so `fix` leaves them alone."""
-    if vault.repository and installed() and not session.is_personal(vault):
+    if not (vault.repository and installed()) or session.is_personal(vault):
+        return
+    try:
         if githooks.setup_git(Session(session.settings), dry_run=True).changes:
-            yield _Fault(
-                Level.NOTE, "the git hooks and merge driver are missing or out of date", "cairn setup git"
-            )
+            yield _Fault(Level.NOTE, "the git hooks are missing or out of date", "cairn setup git")
+    except Refused as refusal:
+        yield _Fault(Level.NOTE, refusal.message, refusal.hint)
 
 
 def _backups(session: Session, vault: Vault) -> Iterator[_Fault]:

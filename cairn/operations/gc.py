@@ -41,7 +41,7 @@ class Collection(Listing[Step]):
 
 
 def gc(session: Session, *, apply: bool = False, force: bool = False) -> Collection:
-    """Archive what has been superseded for a week, and leave stubs of what has been archived or expired for a month.
+    """Archive what was superseded a week ago, and leave stubs of what was archived or expired a month ago.
 
     Without `apply` it only says what it would do. `force` allows removing a large share of the store.
     """

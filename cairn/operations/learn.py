@@ -81,7 +81,7 @@ def predict(
 
 
 def settle(session: Session, ref: str, observed: str, *, held: bool, surprise: str = "") -> Settled:
-    """Append what was observed, as the prediction's successor. A claim may hold and still bring a surprise."""
+    """Append what was observed, as the prediction's successor. A claim may hold and still surprise."""
     if not isinstance(held, bool):
         raise InvalidInput(f"held cannot be {str(held)[:60]!r}", "give true or false")
     vault, proposed, surprise = session.vault, None, schema.text(surprise or "")

@@ -22,7 +22,8 @@ _WIKILINK_OR_CODE = re.compile(
 )
 _PRIVATE_RECEIPTS = ("transcript:", "spool:")
 _PROMOTED = (
-    "body", "title", "kind", "topic", "key", "why", "tags", "task", "layer", "expires", "verified", "origin", "meta",
+    "body", "title", "kind", "topic", "key", "why", "tags", "task", "layer", "expires", "verified",
+    "origin", "meta",
 )  # fmt: skip
 
 
@@ -36,7 +37,7 @@ class Moved(Memory):
 
 
 def merge(session: Session, *refs: str, body: str | None = None) -> Moved:
-    """Keep the first memory, and supersede the others with it. It gains their tags, anchors, links and receipts.
+    """Supersede the other memories with the first, which gains their tags, anchors, links and receipts.
 
     `body` replaces its text, for when each says something that the other does not.
     """

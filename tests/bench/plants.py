@@ -11,10 +11,16 @@ from typing import NamedTuple
 
 DATA = Path(__file__).parent / "data"
 
-SYNONYMS = dict(
-    pair.split("/")
-    for pair in ["fix/repair", "fixed/repaired", "fixes/repairs", "add/introduce", "added/introduced", "remove/delete", "removed/deleted", "use/employ", "using/employing", "used/employed", "error/failure", "errors/failures", "bug/defect", "change/alter", "changed/altered", "update/refresh", "updated/refreshed", "allow/permit", "make/render", "when/whenever", "because/since", "also/additionally", "new/fresh", "now/currently", "issue/problem", "issues/problems", "option/switch", "function/routine", "support/handling", "check/verify", "some/several", "only/just", "but/however", "so/therefore", "need/require", "needed/required", "show/display", "build/compile", "directory/folder", "correct/right", "really/truly", "great/excellent", "get/obtain", "return/yield", "returns/yields", "should/ought-to", "with/along-with", "in/within"]
-)
+_PAIRS = """
+fix/repair fixed/repaired fixes/repairs add/introduce added/introduced remove/delete removed/deleted
+use/employ using/employing used/employed error/failure errors/failures bug/defect change/alter
+changed/altered update/refresh updated/refreshed allow/permit make/render when/whenever because/since
+also/additionally new/fresh now/currently issue/problem issues/problems option/switch function/routine
+support/handling check/verify some/several only/just but/however so/therefore need/require needed/required
+show/display build/compile directory/folder correct/right really/truly great/excellent get/obtain
+return/yield returns/yields should/ought-to with/along-with in/within
+"""
+SYNONYMS = dict(pair.split("/") for pair in _PAIRS.split())
 OPENERS = ("Note that", "FYI:", "Worth remembering:", "As we found out earlier,", "Reminder for the team:")
 CLOSERS = ("Keep this in mind.", "This came up again in review.", "Worth knowing before you start.")
 FILLERS = {"the", "a", "an", "that", "is", "are", "be", "of", "to", "it"}
