@@ -1,0 +1,111 @@
+"""The page's server: loopback only, and deaf to every other site and to anyone without the launch token."""
+
+import json
+import secrets
+import socket
+
+import uvicorn
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from cairn.errors import CairnError, InvalidInput, NotFound, Refused, TooLarge, Unavailable
+from cairn.store import Store
+from cairn.web.view import calls, page
+
+MAX_BODY = 64_000
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_HEADERS = {
+    "Content-Security-Policy": page.SERVED_POLICY,
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class View:
+    """Listens from the moment it is made, and answers during `run`.
+
+    The token travels in a URL's fragment and then in a header, so no log or referrer has it, and no cookie
+    hands it to the other servers on this host. The page's own files hold no data and need none.
+    """
+
+    def __init__(self, store: Store, port: int = 0) -> None:
+        try:
+            self._socket = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            raise Unavailable(f"port {port} cannot be used: {error.strerror}", "leave out --port") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        port = self._socket.getsockname()[1]
+        self._store = store
+        self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
+        self._token = secrets.token_urlsafe(24)
+        self._ticket = ""
+        self._files = {f"/{file.name}": file for file in page.STATIC.iterdir() if file.suffix in _TYPES}
+        config = uvicorn.Config(
+            self, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
+        )
+        self._server = uvicorn.Server(config)
+        self.url = f"http://{self._hosts[0]}/#token={self._token}"
+
+    def single_use_url(self) -> str:
+        """For a browser's command line, which other users can read. The page trades it for the token."""
+        self._ticket = secrets.token_urlsafe(24)
+        return self.url.replace(self._token, self._ticket)
+
+    def run(self) -> None:
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(Request(scope, receive))
+        except CairnError as error:
+            response = _json(
+                error.as_json(), {Refused: 403, NotFound: 404, TooLarge: 413}.get(type(error), 400)
+            )
+        except ClientDisconnect:
+            return
+        response.headers.update(_HEADERS)
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Request) -> Response:
+        host, path = request.headers.get("host"), request.scope["path"]
+        if host not in self._hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            raise Refused("the request comes from another site", "open the address that `cairn ui` printed")
+        if request.method == "GET" and (file := self._files.get("/index.html" if path == "/" else path)):
+            return Response(file.read_bytes(), media_type=_TYPES[file.suffix])
+        if request.method != "POST" or not path.startswith("/api/"):
+            raise NotFound("there is no such page", "open the address that `cairn ui` printed")
+        given = request.headers.get("authorization", "").removeprefix("Bearer ").encode()
+        if path == "/api/token" and self._ticket and secrets.compare_digest(given, self._ticket.encode()):
+            self._ticket = ""
+        elif not secrets.compare_digest(given, self._token.encode()):
+            raise Refused("this page lacks the launch token", "open the address that `cairn ui` printed")
+        if path == "/api/token":
+            return _json({"token": self._token})
+        arguments = await _arguments(request)
+        return _json(
+            await run_in_threadpool(calls.answer, self._store, path.removeprefix("/api/"), arguments)
+        )
+
+
+async def _arguments(request: Request) -> object:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_BODY:
+            raise TooLarge(f"the request is larger than {MAX_BODY:,} bytes", "shorten it")
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        raise InvalidInput("the request is not JSON", "reload the page") from None
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(json.dumps(value, separators=(",", ":")), status, media_type="application/json")
