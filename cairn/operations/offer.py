@@ -112,7 +112,9 @@ def _edits(desk: Desk, fork: str, ids: tuple[str, ...]) -> Edits:
     """What the store has that neither the default branch nor a waiting proposal does."""
     vault = desk.vault
     here, before = Variant(vault, {}), at_commit(vault, desk.store, fork)
-    paths = _named(desk.session, before, ids) if ids else _shared(vault, before.differences(here))
+    paths = (
+        _named(desk.session, before, ids) if ids else _shared(desk.session, vault, before.differences(here))
+    )
     sent = {(path, now) for _, edits in desk.waiting() for path, (_, now) in edits.items()}
     sent |= {(path, now) for path, (_, now) in desk.store.changed(fork, desk.target()).items()}
     versions = {path: (_normal(before.read(path)), _normal(here.read(path))) for path in paths}
@@ -123,11 +125,13 @@ def _edits(desk: Desk, fork: str, ids: tuple[str, ...]) -> Edits:
     return edits
 
 
-def _shared(vault: Vault, paths: list[str]) -> list[str]:
+def _shared(session: Session, vault: Vault, paths: list[str]) -> list[str]:
     """Without what cannot be read, ignored files, and the notes that need no review."""
     ignored = set() if vault.standalone else staged.ignored(vault.root / "memories", paths)
     records, catalog = vault.catalog.records, vault.catalog
-    direct = {p for p in paths if requires_review(vault) and p in records and is_agents_own(records[p])}
+    direct = {
+        p for p in paths if requires_review(vault) and p in records and is_agents_own(session, records[p])
+    }
     return [
         p for p in paths if not (p in ignored or p in direct or standalone.is_kept(p, catalog.unreadable))
     ]

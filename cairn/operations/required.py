@@ -6,6 +6,7 @@ from contextlib import suppress
 from cairn.documents import with_lf
 from cairn.errors import InvalidInput, Refused
 from cairn.git import proposals
+from cairn.memory import schema
 from cairn.memory.document import Parsed
 from cairn.memory.record import Record
 from cairn.operations.batch import Batch
@@ -15,7 +16,10 @@ from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
 
-def is_agents_own(record: Record) -> bool:
+def is_agents_own(session: Session, record: Record) -> bool:
+    """A server knows who is calling, so there a note for another agent is not the caller's own."""
+    if session.settings.served:
+        return not set(schema.scope([f"agent:{session.author}"])).isdisjoint(record.scope)
     return any(tag.startswith("agent:") for tag in record.scope)
 
 
@@ -80,7 +84,9 @@ class ProposingBatch(Batch):
                 n for r in versions for n in (r.id, *r.replaced_ids, *r.superseded_by, *r.conflicts_with)
             }
             involved = [*versions, *(other for name in names for other in self.vault.catalog.by_id.of(name))]
-            return bool(versions) and all(is_agents_own(r) and r.path not in self._overlay for r in involved)
+            return bool(versions) and all(
+                is_agents_own(self.session, r) and r.path not in self._overlay for r in involved
+            )
         return False
 
     def _propose(self, entries: list[Entry]) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from cairn import Store
+from cairn.config import Settings
 from cairn.errors import Conflict, GitError, Refused, SecretFound
 from tests.support import commit_all, git
 
@@ -103,6 +104,15 @@ def test_an_agents_own_note_cannot_replace_a_shared_one_but_forget_needs_no_revi
     assert seen(curator) == [("Port 80.", "project")]
     curator.forget(old.id)
     assert not seen(curator) and seen(bot) == [("Port 1.", "proposed")]
+
+
+def test_on_a_server_a_note_for_another_agent_is_reviewed(tmp_path):
+    requiring(tmp_path / "fleet")
+    bot = Store.of(Settings(cwd=tmp_path / "fleet", agent="bot", served=True))
+    assert [bot.save(f"For {n}.", scope=f"agent:{n}").store for n in ("bot", "ana")] == [
+        "project",
+        "proposed",
+    ]
 
 
 def test_sync_sends_proposals_and_brings_back_the_verdicts(tmp_path, remote):
