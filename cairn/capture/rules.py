@@ -45,7 +45,7 @@ _OPENER = _any(
 _OBJECTS = _any(rf"(?:{_OBJECTION})\s*[,.:;!—–-]")
 _LABEL = _any(
     r"(?:(?:remember|keep in mind|bear in mind|note for the future|for future reference)"
-    r"(?: that\b|\s*[:,—–-])|remember this:"
+    r"(?: that\b(?! i\b)|\s*[:,—–-](?! i\b))|remember this:"
     r"|(?P<kind>(?:final )?decision|convention|rule|policy|preference)\**:\**)\s*"
 )
 _HERE = r"in this (?:repo|repository|project|codebase|team|org)|on this (?:team|project)"
@@ -58,8 +58,10 @@ _VERB = (
     r"|run(?! out| into)|send|set|share|ship|show|sign|skip|sort|squash|start|store|support|swallow|tag"
     r"|target|tell|test|throw|touch|trust|update|use|validate|verify|wrap|write)\b"
 )
+# "We never validate" is as often a bug report as a rule. These verbs are about how a team works.
+_PRACTICE = r"(?:use|allow|support|deploy|release|merge|squash|rebase|commit|push|mock|pin)\b"
 # With one of these after it, "we never close the ..." describes a piece of code and not a habit.
-_IN_GENERAL = r"(?! (?:the|that|these|those|anything|\w+ of)\b)"
+_IN_GENERAL = r"(?! (?:the|that|these|those|more|anything|\w+ of)\b)"
 _WE = r"\b(?:we|the team)(?:'ve| have| has)?"
 _CUES = {
     Kind.DECISION: _any(
@@ -72,10 +74,10 @@ _CUES = {
         r"\bthe decision (?:is|was) to\b",
     ),
     Kind.PREFERENCE: _any(
-        r"^(?:i|we) (?:\w+ly |much |always )?prefer\b(?! (?:the|your?)\b)",
+        r"^(?:i|we) (?:\w+ly |much |always )?prefer (?!(?:the|your?|yours|what|how|mine)\b)",
         r"^my preference is\b|^prefer \S.* (?:over|to)\b|^i (?:always|never) want\b|^i like my\b",
         r"^i (?:don'?t like|do not like|hate|dislike) "
-        r"(?!(?:the|these|those|how|it|this)\b)(?:\w+ )?\w+[^s]s\b",
+        r"(?!(?:the|these|those|how|it|this)\b)(?-i:[a-z])(?:\w+ )?\w+[^s]s\b",
         rf"^i'?d rather you\b|^stop (?:adding|writing|putting|using|making){_IN_GENERAL}",
     ),
     Kind.CONVENTION: _any(
@@ -84,26 +86,26 @@ _CUES = {
         rf"^(?:from now on|going forward|from here on|in (?:the )?future|next time),? "
         rf"(?:{_VERB}|please|always|never|don'?t|we|all|every|i want|no)\b",
         rf"^(?:{_VERB}|don'?t|we|let'?s).* (?:from now on|going forward)\W*$",
-        rf"^we (?:always|never) {_VERB}{_IN_GENERAL}",
-        rf"^we (?:don'?t|do not|no longer|only) (?:use|allow|support|deploy|release|merge)\b{_IN_GENERAL}",
+        rf"^we (?:always|never|don'?t|do not|no longer|only) {_PRACTICE}{_IN_GENERAL}",
         rf"^we use{_IN_GENERAL} .*(?:\b(?:instead of|rather than|everywhere|never|for all)\b|, not\b)",
         rf"^(?:{_HERE}),? (?:we|all|every|{_VERB})|^(?:we |don'?t |do not )*{_VERB}.*\b(?:{_HERE})\b",
         r"\b(?:our|the team'?s?) (?:\w+ )?(?:convention|policy|rule|standard) (?:here )?is\b",
         r"^(?!(?:the|my|your?|th[eo]se) )(?:\S+ ){0,2}\w+[^s]s (?:must|should) (?:always|never)\b",
-        r"^(?:all new|every) (?:[\w-]+ ){1,3}must\b(?! pass)",
-        rf"^(?:whenever|every time|any time) you (?!run|open|call){_VERB}[^,]*, (?!(?:it|the|i|you|my)\b)",
+        r"^(?:all|every) (?:new|public) (?:[\w-]+ ){1,2}must\b",
+        rf"^(?:whenever|every time|any time) you (?!run|open|call){_VERB}(?: [^, ]+){{1,4}}, {_VERB}",
     ),
 }
-# What something is, as opposed to where today's fault lies or how the work in hand should change.
+# What something is, against a name or a number. Anything vaguer is mostly about today's fault.
 _CORRECTION = _any(
     r"^(?!.*\b(?:should|error|bug|problem|issue|fail\w*|crash\w*|test|line|file|function|one)\b)"
-    r".*\b(?:is|are|lives?|runs?|uses?|comes?|goes)\b.*(?:,|—| -) not \w"
+    r".*\b(?:is|are|lives?|runs?|uses?|comes?|goes)\b.*(?:,|—| -) not (?:\w+ )?(?-i:[A-Z\d])"
 )
 
 _NOT_LASTING = _any(
     r"\?|\b(?:maybe|perhaps|might|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
     r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+|yet"
     r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet|fix it"
+    r"|there|you just|let me|i only"
     r"|the (?:first|second|third|other|last) one|(?:can|could) you|is it"
     r"|(?:in|for|on) this (?:case|one|pr|task|ticket|test|file|function|commit|branch|session|run)"
     r"|your (?:\w+ )?(?:suggestion|approach|version|plan|idea)|says|said|told me|used to|lol)\b"
@@ -111,6 +113,9 @@ _NOT_LASTING = _any(
     r"|^(?:if|suppose|imagine|add|write|create|fix|update|change|make(?! sure)|explain|check|find|show"
     r"|remove|warning|error)\b"
 )
+# In "Write a client. Never retry on 4xx.", the second sentence specifies that one piece of work.
+_COMMISSION = _any(r"(?:please )?(?:write|implement|build|create|add|make) (?:an?|the|me)\b")
+_REQUIREMENT = _any(r"^(?:always|never)\b|\b(?:must|should)\b")
 # A sentence that leans on the one before it means nothing in a later session.
 _DANGLING = _any(
     r"^(?:it|that|this|these|those|they)\b(?! (?:repo|project|codebase))"
@@ -120,20 +125,20 @@ _DANGLING = _any(
 
 
 def extract(messages: Iterable[Message]) -> list[Candidate]:
-    """The candidates in some messages. Of an assistant's words, only a labelled decision counts."""
-    return [candidate for message in messages for candidate in islice(_candidates(message), MOST_A_MESSAGE)]
+    """The candidates in the user's messages. An assistant's rules are mostly echoes of what it was told."""
+    said = (message.text for message in messages if message.role is Role.USER)
+    return [candidate for text in said for candidate in islice(_candidates(text), MOST_A_MESSAGE)]
 
 
-def _candidates(message: Message) -> Iterator[Candidate]:
+def _candidates(said: str) -> Iterator[Candidate]:
     objected = False
-    for sentence in _sentences(message.text):
+    for sentence in _sentences(said):
         objected = objected or bool(_OBJECTS.match(sentence))
         text = sentence[opener.end() :] if (opener := _OPENER.match(sentence)) else sentence
         label = _LABEL.match(text := text.removeprefix("**"))
         text = text[label.end() :] if label else text
         kind = _kind(text, (label["kind"] or "fact").lower() if label else "", objected)
-        declared = label and kind is Kind.DECISION and not re.search(r"\byou", text, re.IGNORECASE)
-        if kind and (message.role is Role.USER or declared):
+        if kind and not (_COMMISSION.match(said) and _REQUIREMENT.search(text)):
             yield Candidate(text, kind, sentence)
         objected = objected and not text
 
