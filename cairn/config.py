@@ -52,6 +52,8 @@ class Settings:
     """The process outlives the call, so slow work is left for later rather than waited for."""
     hurried: bool = False
     """Answer from keywords rather than wait for the model at all."""
+    browsing: bool = False
+    """A person is looking through the store, so what is served does not count as recalled."""
     progress: Progress | None = None
 
     @cached_property

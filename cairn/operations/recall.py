@@ -156,7 +156,7 @@ def newest(held: list[Held], limit: int) -> list[Held]:
 
 def count_recalls(session: Session, memories: Sequence[Memory]) -> None:
     """Note locally that these memories were handed over."""
-    for vault in session.opened:
+    for vault in () if session.settings.browsing else session.opened:
         if ids := [memory.id for memory in memories if memory.store == session.name_of(vault)]:
             vault.journal.count(ids)
 
