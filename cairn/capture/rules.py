@@ -69,16 +69,12 @@ _CUES = {
         rf"{_WE} (?:(?:settled|standardi[sz]ed) on|chose .* (?:over|because))\b",
         r"\bi(?:'ve| have)? (?:decided|settled) (?:on|against|we|to (?:use|keep|drop|switch|move|stay|go))\b",
         r"\bwe(?:'re| are) (?:going with|sticking with|standardi[sz]ing on|staying (?:on|with)) (?!the\b)",
-        r"^(?:let'?s|we(?:'ll| will)) (?:go with|stick with|standardi[sz]e on) "
-        r"(?-i:[A-Z]\w+).* (?:for|as|over)\b",
         r"\bthe decision (?:is|was) to\b",
     ),
     Kind.PREFERENCE: _any(
-        r"^(?:i|we) (?:\w+ly |much |always )?prefer (?!(?:the|your?|yours|what|how|mine)\b)",
+        r"^(?:i|we) (?:\w+ly |much |always )?prefer (?!(?:the|your?|yours|what|how|mine)\b)"
+        r"(?:.* (?:over|to|than) |(?:[\w-]+ ){0,2}[\w-]+[^s ]s\b)",
         r"^my preference is\b|^prefer \S.* (?:over|to)\b|^i (?:always|never) want\b|^i like my\b",
-        r"^i (?:don'?t like|do not like|hate|dislike) "
-        r"(?!(?:the|these|those|how|it|this)\b)(?-i:[a-z])(?:\w+ )?\w+[^s]s\b",
-        rf"^i'?d rather you\b|^stop (?:adding|writing|putting|using|making){_IN_GENERAL}",
     ),
     Kind.CONVENTION: _any(
         rf"(?:^|\bplease |^you (?:should|must) |^make sure (?:you|to) )(?:always|never) {_VERB}",
@@ -86,7 +82,7 @@ _CUES = {
         rf"^(?:from now on|going forward|from here on|in (?:the )?future|next time),? "
         rf"(?:{_VERB}|please|always|never|don'?t|we|all|every|i want|no)\b",
         rf"^(?:{_VERB}|don'?t|we|let'?s).* (?:from now on|going forward)\W*$",
-        rf"^we (?:always|never|don'?t|do not|no longer|only) {_PRACTICE}{_IN_GENERAL}",
+        rf"^we (?:always|never|don'?t|do not|no longer|only(?! use)) {_PRACTICE}{_IN_GENERAL}",
         rf"^we use{_IN_GENERAL} .*(?:\b(?:instead of|rather than|everywhere|never|for all)\b|, not\b)",
         rf"^(?:{_HERE}),? (?:we|all|every|{_VERB})|^(?:we |don'?t |do not )*{_VERB}.*\b(?:{_HERE})\b",
         r"\b(?:our|the team'?s?) (?:\w+ )?(?:convention|policy|rule|standard) (?:here )?is\b",
@@ -102,7 +98,7 @@ _CORRECTION = _any(
 )
 
 _NOT_LASTING = _any(
-    r"\?|\b(?:maybe|perhaps|might|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
+    r"\?|\b(?:maybe|perhaps|might|could|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
     r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+|yet"
     r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet|fix it"
     r"|there|you just|let me|i only"
@@ -114,7 +110,7 @@ _NOT_LASTING = _any(
     r"|remove|warning|error)\b"
 )
 # In "Write a client. Never retry on 4xx.", the second sentence specifies that one piece of work.
-_COMMISSION = _any(r"(?:please )?(?:write|implement|build|create|add|make) (?:an?|the|me)\b")
+_COMMISSION = _any(r"(?:please )?(?:write|implement|build|create|add|make|i need|i want) (?:an?|the|me)\b")
 _REQUIREMENT = _any(r"^(?:always|never)\b|\b(?:must|should)\b")
 # A sentence that leans on the one before it means nothing in a later session.
 _DANGLING = _any(

@@ -134,6 +134,7 @@ def _lacks_model(session: Session) -> bool:
 
 def _index(session: Session, vault: Vault) -> Iterator[_Fault]:
     """Reads every document again, since a cache knows a file only by its size and times."""
+    # There is no such folder, so no snapshot is loaded or left behind.
     truth = Catalog(vault.backend, vault.config.project, vault.cache / "none" / "catalog")
     with vault.backend.lock():
         vault.refresh()
@@ -148,7 +149,6 @@ def _index(session: Session, vault: Vault) -> Iterator[_Fault]:
 
 
 def _rebuild(vault: Vault) -> None:
-    (vault.cache / f"catalog-{vault.setup.backend}").unlink(missing_ok=True)
     for path in vault.catalog.revisions():
         vault.catalog.take(path, None)
     vault.catalog.reread(vault.backend.changes(None).written)
