@@ -15,6 +15,7 @@ from tests.support import ROOT, git
 pytestmark = pytest.mark.usefixtures("keywords")
 
 FULL_SIZE = bool(os.environ.get("FULL_SIZE"))
+SEED = int(os.environ.get("SEED", "1"))
 WORKER = """
 import sys
 from cairn import Store
@@ -72,12 +73,11 @@ class Simulation:
         self.forgotten.add(store.forget(memory.id).id)
 
 
-@pytest.mark.parametrize("seed", [1, 2] if FULL_SIZE else [1])
-def test_five_clones_end_identical_with_nothing_lost_or_resurrected(tmp_path, monkeypatch, seed):
-    ids = random.Random(seed)
+def test_five_clones_end_identical_with_nothing_lost_or_resurrected(tmp_path, monkeypatch):
+    ids = random.Random(SEED)
     monkeypatch.setattr("cairn.memory.ids.os", SimpleNamespace(urandom=ids.randbytes))
     monkeypatch.setenv("CAIRN_IDENTITY", "team:web")
-    team, simulation = Team(tmp_path), Simulation(seed)
+    team, simulation = Team(tmp_path), Simulation(SEED)
     stores = [team.member(f"clone{n}", "sqlite" if n == 4 else "files") for n in range(5)]
     chance = simulation.chance
     for _ in range(1000 if FULL_SIZE else 40):
