@@ -36,9 +36,7 @@ def ui(context: click.Context, port: int, no_open: bool) -> None:
     from cairn.web.view.app import View
 
     caller = context.ensure_object(Caller)
-    store = caller.open()
-    store.list(limit=1)  # With no store, fail here and not in the page.
-    view = View(store, port)
+    view = View(caller.open(), port)
     emit(Listening(view.url), lambda it: f"{it.url}\nPress Ctrl-C to stop.", as_json=caller.as_json)
     if not no_open:
         # A browser that runs in the terminal does not return.

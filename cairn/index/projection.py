@@ -19,7 +19,7 @@ _NEIGHBOURS = 10
 _COMPONENTS = 96
 _STEPS = 500
 _STRANGERS = 3
-_GRAVITY = 0.08
+_GRAVITY = 0.13
 """Without it, a few small groups drift apart until each is a speck. Large ones need less."""
 _BLOCK = 512
 _WORD_BUCKETS = 512
@@ -38,8 +38,7 @@ def project(vectors: Floats) -> tuple[Floats, Floats]:
     """A place in the plane and one in space for each vector, around the origin and mostly within 1 of it."""
     if len(vectors) < 2:
         return np.zeros((len(vectors), 2), np.float32), np.zeros((len(vectors), 3), np.float32)
-    centred = vectors - vectors.mean(axis=0)
-    reduced = centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -_COMPONENTS - 1 : -1]
+    reduced = _principal(vectors, _COMPONENTS)
     reduced /= np.linalg.norm(reduced, axis=1, keepdims=True) + 1e-9
     near = _nearest(reduced, int(np.clip(len(vectors) // 12, 1, _NEIGHBOURS)))
     return _settled(reduced[:, :2], near), _settled(reduced[:, :3], near)
@@ -54,6 +53,11 @@ def clusters(places: Floats, count: int) -> Ints:
         groups = _distances(places, centres).argmin(axis=1)
         centres = np.array([places[groups == group].mean(axis=0) for group in np.unique(groups)])
     return np.asarray(_distances(places, centres).argmin(axis=1))
+
+
+def _principal(points: Floats, count: int) -> Floats:
+    centred = points - points.mean(axis=0)
+    return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count])
 
 
 def _distances(places: Floats, centres: Floats) -> Floats:
@@ -88,5 +92,6 @@ def _settled(start: Floats, near: Ints) -> Floats:
             apart = places - np.roll(places, shift, axis=1)
             squared = (apart * apart).sum(axis=0)
             places += (apart * (2 / ((0.01 + squared) * (1 + squared)))).clip(-4, 4) * rate
-    places = places.T - places.mean(axis=1)
+    places = _principal(places.T, len(places))  # The long way across, as screens are.
+    places -= np.quantile(places, [0.01, 0.99], axis=0).mean(axis=0)
     return np.asarray(places / np.quantile(np.linalg.norm(places, axis=1), 0.99), np.float32)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from cairn.anchors import changes, verdict
 from cairn.anchors.code import WorkTree
-from cairn.anchors.target import Form, Target
+from cairn.anchors.target import Target
 from cairn.errors import CairnError
 from cairn.memory import secrets
 from cairn.memory.record import Anchor, Freshness, Record
@@ -65,15 +65,15 @@ def _citation(tree: WorkTree | None, anchor: Anchor) -> Citation:
         return Citation(target, Freshness.UNKNOWN, "its repository is not checked out here")
     found, code, diff = verdict.judge(tree, anchor), "", ""
     with suppress(CairnError):
-        code = _excerpt(tree, found.now) if found.now else ""
-        diff = changes.since_stamped(tree, anchor, found.now) if found.freshness is Freshness.STALE else ""
+        # Anyone can write an anchor, and a file that git ignores may be a `.env`.
+        if not found.now or found.now.path in tree.listing().files:
+            code = _excerpt(tree, found.now) if found.now else ""
+            if found.freshness is Freshness.STALE:
+                diff = changes.since_stamped(tree, anchor, found.now)
     return Citation(target, found.freshness, secrets.mask(found.reason), code, secrets.mask(diff))
 
 
 def _excerpt(tree: WorkTree, target: Target) -> str:
-    # Anyone can write an anchor, and a file that git ignores may be a `.env`.
-    if target.form in (Form.GLOB, Form.COMMIT) or target.path not in tree.listing().files:
-        return ""
     source = verdict.read(tree, target.path)
     lines = source.excerpt(target) if source else []
     shown = secrets.mask("\n".join(lines[: changes.MAX_LINES])).split("\n")

@@ -82,7 +82,7 @@ def _layout(vectors: projection.Floats) -> list[Place]:
     key = hashlib.sha256(vectors.data).digest()
     if key not in _last_layout:
         plane, space = projection.project(vectors)
-        groups = projection.clusters(plane, min(_MOST_CLUSTERS, math.isqrt(len(plane))))
+        groups = projection.clusters(plane, min(_MOST_CLUSTERS, math.ceil(0.8 * len(plane) ** 0.5)))
         flat, deep = (map(tuple, places.astype(float).round(4).tolist()) for places in (plane, space))
         _last_layout.clear()
         _last_layout[key] = list(zip(flat, deep, groups.tolist(), strict=True))

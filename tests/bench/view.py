@@ -50,9 +50,7 @@ def measure(store):
         page.goto(view.url, wait_until="networkidle")
         yield "load the page", [load() for _ in range(5)]
         yield "open the next memory", [until("key", "j", "#pane:not([inert])") for _ in range(20)]
-        searches = [until("type", query, ".rows[aria-busy=false]") for query in queries]
-        yield "first search", searches[:1]
-        yield "search", searches[1:]
+        yield "search", [until("type", query, ".rows[aria-busy=false]") for query in queries]
         yield "first galaxy", [until("key", "2", ".legend button")]
         yield "search in the galaxy", [until("type", query, ".matches small") for query in queries]
         until("type", "", ".matches:empty")

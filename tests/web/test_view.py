@@ -13,6 +13,7 @@ import pytest
 from cairn import Store
 from cairn.index import projection
 from cairn.operations import galaxy
+from cairn.vault.session import Session
 from cairn.web.view import calls
 from tests.support import CAIRN, commit_all
 from tests.web.viewing import viewing
@@ -41,7 +42,7 @@ def view(keywords, store):
 def test_every_call_needs_the_launch_token(view):
     for name in [*calls.CALLS, "token"]:
         for token in ("", "Bearer ", "Bearer wrong", "Bearer é"):
-            assert ask(view.url, f"/api/{name}", Authorization=token)[0] == 403
+            assert ask(view.url, f"/api/{name}", Authorization=token)[0] == 401
     assert ask(view.url, "/api/find")[0] == 200
 
 
@@ -55,9 +56,9 @@ def test_another_host_or_origin_is_refused_even_with_the_token(view):
 
 def test_the_address_given_to_a_browser_works_once_and_only_to_get_the_token(view):
     once = view.single_use_url()
-    assert ask(once, "/api/find")[0] == 403
+    assert ask(once, "/api/find")[0] == 401
     assert view.url.endswith(json.loads(ask(once, "/api/token")[2])["token"])
-    assert ask(once, "/api/token")[0] == 403
+    assert ask(once, "/api/token")[0] == 401
 
 
 def test_only_the_page_s_own_files_are_served_and_under_a_strict_policy(view):
@@ -96,6 +97,12 @@ def test_an_action_reaches_the_memory_s_own_store_but_no_store_named_by_path(vie
     assert ask(view.url, "/api/archive", by_path)[0] == 404
     assert ask(view.url, "/api/archive", which | {"within": "personal"})[0] == 200
     assert store.get(private.id).status == "archived"
+
+
+def test_browsing_counts_as_no_recall(view, store):
+    store.save("Use the blue cluster")
+    assert json.loads(ask(view.url, "/api/find", {"query": "blue"})[2])["total"] == 1
+    assert not Session(store.settings).vault.journal.usage()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Ctrl-C cannot be sent to one process")

@@ -3,19 +3,22 @@
 import json
 import secrets
 import socket
+from dataclasses import replace
 
 import uvicorn
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from cairn.errors import CairnError, InvalidInput, NotFound, Refused, TooLarge, Unavailable
+from cairn.errors import CairnError, NotFound, Unavailable
 from cairn.store import Store
 from cairn.web.view import calls, page
+from cairn.web.wire import Forbidden, Unauthorized, body_of, object_in, status_of
 
 MAX_BODY = 64_000
 
+_REOPEN = "open the address that `cairn ui` printed"
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": page.SERVED_POLICY,
@@ -35,13 +38,15 @@ class View:
     """
 
     def __init__(self, store: Store, port: int = 0) -> None:
+        self._store = Store.of(replace(store.settings, browsing=True))
+        # Loads the model and the index before the first keystroke; and with no store, fails here.
+        self._store.search("ready")
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise Unavailable(f"port {port} cannot be used: {error.strerror}", "leave out --port") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = self._socket.getsockname()[1]
-        self._store = store
         self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
         self._token = secrets.token_urlsafe(24)
         self._ticket = ""
@@ -67,44 +72,29 @@ class View:
         try:
             response = await self._respond(Request(scope, receive))
         except CairnError as error:
-            response = _json(
-                error.as_json(), {Refused: 403, NotFound: 404, TooLarge: 413}.get(type(error), 400)
-            )
-        except ClientDisconnect:
-            return
+            response = _json(error.as_json(), status_of(error))
         response.headers.update(_HEADERS)
         await response(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
         host, path = request.headers.get("host"), request.scope["path"]
         if host not in self._hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            raise Refused("the request comes from another site", "open the address that `cairn ui` printed")
+            raise Forbidden("the request comes from another site", _REOPEN)
         if request.method == "GET" and (file := self._files.get("/index.html" if path == "/" else path)):
             return Response(file.read_bytes(), media_type=_TYPES[file.suffix])
         if request.method != "POST" or not path.startswith("/api/"):
-            raise NotFound("there is no such page", "open the address that `cairn ui` printed")
+            raise NotFound("there is no such page", _REOPEN)
         given = request.headers.get("authorization", "").removeprefix("Bearer ").encode()
         if path == "/api/token" and self._ticket and secrets.compare_digest(given, self._ticket.encode()):
             self._ticket = ""
         elif not secrets.compare_digest(given, self._token.encode()):
-            raise Refused("this page lacks the launch token", "open the address that `cairn ui` printed")
+            raise Unauthorized("this page lacks the launch token", _REOPEN)
         if path == "/api/token":
             return _json({"token": self._token})
-        arguments = await _arguments(request)
+        arguments = object_in(await body_of(request, MAX_BODY))
         return _json(
             await run_in_threadpool(calls.answer, self._store, path.removeprefix("/api/"), arguments)
         )
-
-
-async def _arguments(request: Request) -> object:
-    body = b""
-    async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_BODY:
-            raise TooLarge(f"the request is larger than {MAX_BODY:,} bytes", "shorten it")
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        raise InvalidInput("the request is not JSON", "reload the page") from None
 
 
 def _json(value: object, status: int = 200) -> Response:

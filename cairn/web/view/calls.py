@@ -49,12 +49,12 @@ CALLS: dict[str, Callable[..., object]] = {
 }
 
 
-def answer(store: Store, name: str, arguments: object) -> object:
+def answer(store: Store, name: str, arguments: dict[str, Any]) -> object:
     """Make one call. The argument `within` names the store that a memory was served from."""
     if name not in CALLS:
         raise NotFound(f"there is no call {name[:40]!r}", "reload the page")
-    if not (isinstance(arguments, dict) and all(isinstance(value, str) for value in arguments.values())):
-        raise InvalidInput("the arguments are not an object of strings", "reload the page")
+    if not all(isinstance(value, str) for value in arguments.values()):
+        raise InvalidInput("an argument is not a string", "reload the page")
     within = arguments.pop("within", "")
     # A name, never a path: the page reaches only the stores that it was opened on.
     if within == "personal" or within in store.settings.table("attached"):

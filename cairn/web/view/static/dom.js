@@ -34,7 +34,8 @@ export const notices = (lines) => lines.map((line) => h("p.notice", prose(line))
 
 /** Text as it was written, with what is in backticks set as code. */
 export function prose(text) {
-  return text.split(/(^```[^]*?^```$\n?|`[^`\n]+`)/m).map((part, position) => {
+  if (text.length > 100_000) return text; // It could make more elements than a page can bear.
+  return text.split(/(^```[^]*?^```\n?|`[^`\n]+`)/m).map((part, position) => {
     if (position % 2 === 0) return part;
     return part.startsWith("```") ? h("pre", part.replace(/^.*\n|\n?```\n?$/g, "")) : h("code", part.slice(1, -1));
   });

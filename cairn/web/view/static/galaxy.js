@@ -141,6 +141,7 @@ export function galaxyView({ load, search, open }) {
         words: `${star.title} ${star.topic} ${star.author} ${star.text}`.toLowerCase(),
       }));
       sky.labels = [...Map.groupBy(sky.stars, groupers.cluster)].map(([name, stars]) => ({
+        stars,
         text: name.slice(0, 40),
         plane: middle(stars, "plane"),
         space: middle(stars, "space"),

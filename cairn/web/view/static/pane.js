@@ -43,10 +43,12 @@ const draw = coalesced(async () => {
   if (focused) pane.focus();
 });
 
+// Rivals may share an id, but never a file.
+const reference = ({ id, path, store, contested }) => ({ ref: contested ? path : id, within: store });
+
 async function memory(item) {
-  // Rivals may share an id, but never a file.
-  const which = { ref: item.contested ? item.path : item.id, within: item.store };
-  const found = await call("details", which);
+  const found = await call("details", reference(item));
+  const which = reference(found);
   const past = h("div");
   if (found.store !== "proposed") {
     // Git's history is the slow part, so it waits for the selection to rest.

@@ -2,6 +2,7 @@
 import { h } from "./dom.js";
 
 const EYE = 3.2; // The camera's distance from the centre, in radii of the galaxy.
+const SPARSE = 300;
 const HOME = { x: 0, y: 0, zoom: 1, yaw: 0.5, pitch: 0.3 };
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -114,7 +115,10 @@ export class Sky {
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, width, height);
     this.#project(width, height);
-    const radius = Math.min(7, Math.max(1.1, Math.min(5, 60 / Math.sqrt(this.stars.length))) * this.camera.zoom ** 0.4);
+    const radius = Math.min(
+      7,
+      Math.max(1.1, Math.min(5, height / 140, 60 / Math.sqrt(this.stars.length))) * this.camera.zoom ** 0.4,
+    );
     const paint = (wanted, alpha, size) => {
       pen.globalAlpha = alpha;
       for (const layer of this.layers.toReversed()) {
@@ -137,7 +141,7 @@ export class Sky {
   #project(width, height) {
     const { x, y, zoom, yaw, pitch, depth } = this.camera;
     const [cosYaw, sinYaw, cosPitch, sinPitch] = [Math.cos(yaw), Math.sin(yaw), Math.cos(pitch), Math.sin(pitch)];
-    const unit = Math.min(width, height - 80) * 0.46 * zoom;
+    const unit = Math.min(width * 0.43, height * 0.44) * zoom;
     for (const points of [this.stars, this.labels]) {
       for (const point of points) {
         const { plane, space } = point;
@@ -157,7 +161,10 @@ export class Sky {
     const taken = [];
     Object.assign(pen, { font: `600 12px ${style.fontFamily}`, textAlign: "center", lineJoin: "round", lineWidth: 4 });
     Object.assign(pen, { fillStyle: style.color, strokeStyle: style.backgroundColor });
-    for (const { text, x, y } of this.labels) {
+    for (const label of this.labels) {
+      // In a sparse sky a name would hide stars that matter, so it goes above them.
+      const y = this.stars.length < SPARSE ? Math.min(...label.stars.map((star) => star.y)) - 13 : label.y;
+      const { text, x } = label;
       const half = pen.measureText(text).width / 2 + 6;
       if (taken.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 18)) continue;
       taken.push({ x, y, half });
