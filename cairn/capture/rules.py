@@ -98,7 +98,8 @@ _CORRECTION = _any(
 )
 
 _NOT_LASTING = _any(
-    r"\?|\b(?:maybe|perhaps|might|could|probably|not sure|i (?:think|guess|wonder|meant|said|asked)|what if|whether"
+    r"\?|\b(?:maybe|perhaps|might|could|probably|not sure|i (?:think|guess|wonder|meant|said|asked)"
+    r"|what if|whether"
     r"|haven'?t|for now|right now|today|tonight|tomorrow|yesterday|this time|this once|temporar\w+|yet"
     r"|at the moment|just now|for the (?:moment|demo)|line \d+|option \w|to meet|fix it"
     r"|there|you just|let me|i only"

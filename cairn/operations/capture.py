@@ -2,9 +2,9 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from cairn import disk, folders
@@ -75,8 +75,8 @@ def capture_on(
     given = {"url": url, "model": "" if url == "" else model, "api_key_env": api_key_env}
     if url not in (None, old.url):  # One server's key must not be sent to another.
         given["api_key_env"] = api_key_env or ""
-    changes = {key: value for key, value in given.items() if value is not None}
-    config = CaptureConfig(**vars(old) | changes | {"enabled": True})
+    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    config = replace(old, enabled=True, **changes)
     if not old.enabled and "enabled" in session.settings.table("capture"):
         _write("restarted", repr(time.time()))
     for key, value in (changes | {"enabled": True}).items():
@@ -91,7 +91,7 @@ def capture_on(
 
 def capture_off(session: Session) -> CaptureStatus:
     """Stop capturing. What is said from now on is never captured, even after `capture_on`."""
-    config = CaptureConfig(**vars(_config(session)) | {"enabled": False})
+    config = replace(_config(session), enabled=False)
     update_user_config("capture", "enabled", False)
     return _status(session, config)
 

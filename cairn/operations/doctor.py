@@ -9,6 +9,7 @@ from functools import partial
 from cairn import disk, folders
 from cairn.errors import CairnError, NoStore, Refused
 from cairn.git.program import ask, installed
+from cairn.git.staged import ignored
 from cairn.index import download
 from cairn.index.embedder import open_embedder
 from cairn.operations import freshness, githooks, indexing, upkeep
@@ -166,8 +167,8 @@ def _git(session: Session, vault: Vault) -> Iterator[_Fault]:
             message = f"a {what} is unfinished in {repository.work_tree}"
             yield _Fault(Level.WARNING, message, f"git {what} --continue, or git {what} --abort")
     standing = status(Session(session.settings))
-    if ask(repository.work_tree, "check-ignore", "--no-index", "--", f"{vault.prefix}fact/any.md"):
-        repair = f"remove the rule that `git check-ignore -v {vault.prefix}fact/any.md` names"
+    if (probe := f"{vault.prefix}fact/any.md") in ignored(repository.work_tree, [probe]):
+        repair = f"remove the rule that `git check-ignore -v {probe}` names"
         yield _Fault(Level.ERROR, "git ignores the store, so new memories are never committed", repair)
     elif standing.uncommitted:
         commit = partial(upkeep.commit, vault, "update", session.author) if vault.standalone else None

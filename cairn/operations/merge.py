@@ -56,8 +56,8 @@ def merge(session: Session, *refs: str, body: str | None = None) -> Moved:
             batch.refuse_forgotten(combined.body)
         kept = supersede(batch, combined, others)
         relinked = _relink(batch, others, kept.id)
+        kept = vault.catalog.records[kept.path]
     names = tuple(other.id for other in others)
-    kept = vault.catalog.records[kept.path]
     return Reader(session, [vault]).serve(Moved, vault, kept, replaces=names, relinked=relinked)
 
 
@@ -75,6 +75,9 @@ def promote(session: Session, ref: str) -> Moved:
     with writing(session, shared, "promote") as batch:
         fields = _shareable(session, shared, private)
         record = store(batch, fields, allow_secrets=private.allowed_secrets)[0]
+    if record.path not in shared.catalog.records:
+        session.notice("your private copy stays until the proposal is accepted; promote it again then")
+        return Reader(session, [shared]).serve(Moved, shared, record, replaces=(), relinked=())
     with writing(session, personal, "promote") as batch:
         private = personal.resolve(private.path, private.revision)
         relinked = _relink(batch, [private], record.id)

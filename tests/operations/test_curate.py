@@ -95,6 +95,15 @@ class TestWithoutAModel:
         assert (store.promote(name).id, store.get(shared).why) == (shared, "Theirs")
         assert store.get(linker).links == (shared,)
 
+    def test_a_promotion_that_waits_for_review_keeps_the_private_copy(self, repo):
+        store = Store()
+        store.init(standalone=True)
+        with (repo / ".cairn" / "config.toml").open("a") as config:
+            config.write('review = "required"\n')
+        name = store.save("A is one.", private=True).id
+        assert not store.promote(name).replaces
+        assert Store("personal").get(name).status == "active"
+
 
 @pytest.fixture
 def later(monkeypatch, keywords):
