@@ -40,7 +40,7 @@ def project(vectors: Floats) -> tuple[Floats, Floats]:
         return np.zeros((len(vectors), 2), np.float32), np.zeros((len(vectors), 3), np.float32)
     reduced = _principal(vectors, _COMPONENTS)
     reduced /= np.linalg.norm(reduced, axis=1, keepdims=True) + 1e-9
-    near = _nearest(reduced, int(np.clip(len(vectors) // 12, 1, _NEIGHBOURS)))
+    near = _nearest(reduced, min(_NEIGHBOURS, round(0.75 * len(vectors) ** 0.5)))
     return _settled(reduced[:, :2], near), _settled(reduced[:, :3], near)
 
 

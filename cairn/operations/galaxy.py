@@ -59,7 +59,7 @@ def galaxy(session: Session, *, private: bool = False, text: bool = False) -> Ga
     held = Selection(Reader(session, vaults), {}).all()
     if len(held) > MAX_STARS:
         session.notice(f"the newest {MAX_STARS:,} of {len(held):,} memories are shown")
-    shown = sorted(newest(held, MAX_STARS), key=lambda pair: (vaults.index(pair[0]), pair[1].id))
+    shown = sorted(newest(held, MAX_STARS), key=lambda pair: (vaults.index(pair[0]), pair[1].path))
     session.notice_held_back(vaults)
     if not shown:
         return Galaxy()

@@ -23,6 +23,10 @@ UNTIL = """([action, text, selector]) => new Promise((resolve) => {
     if (action === "type") (box.value = text), box.dispatchEvent(new Event("input"));
     else document.body.dispatchEvent(new KeyboardEvent("keydown", { key: text, bubbles: true }));
 })"""
+LOADED = """async () => {
+    while (!document.querySelector(".row")) await new Promise(requestAnimationFrame);
+    return performance.now();
+}"""
 TURNING = """async () => {
     const start = await new Promise(requestAnimationFrame);
     for (let frame = 0; frame < 120; frame++) {
@@ -43,7 +47,7 @@ def measure(store):
 
         def load():
             page.reload(wait_until="commit")
-            shown = page.wait_for_function("document.querySelector('.row') && performance.now()").json_value()
+            shown = page.evaluate(LOADED)
             page.wait_for_load_state("networkidle")
             return shown
 
