@@ -50,6 +50,15 @@ MIGRATIONS = (
     CREATE TRIGGER note_change AFTER INSERT OR UPDATE OR DELETE ON documents
         FOR EACH ROW EXECUTE FUNCTION note_change();
     """,
+    """
+    CREATE TABLE tokens (
+        id text PRIMARY KEY, digest text NOT NULL UNIQUE, agent text NOT NULL, role text NOT NULL,
+        identity text NOT NULL, created text NOT NULL, revoked text
+    );
+    CREATE TABLE vectors (
+        key bytea, embedder text, vector bytea NOT NULL, signs bytea NOT NULL, PRIMARY KEY (key, embedder)
+    );
+    """,
 )
 
 _CONNECT_SECONDS = 5
@@ -62,7 +71,7 @@ class Database:
     """Connections to one project's schema, brought up to date on first use. Threads may share it.
 
     Anything else that a fleet keeps in the database adds its tables to `MIGRATIONS`, and works through
-    `run` or `connection`. Failures come out as Cairn's errors, which never quote the URL.
+    `query`, `run` or `connection`. Failures come out as Cairn's errors, which never quote the URL.
     """
 
     def __init__(self, url: str, namespace: str) -> None:
@@ -84,6 +93,10 @@ class Database:
             self.close()  # The server restarted, so the other idle connections are dead too.
             with self._borrow() as connection:
                 return work(connection)
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """The rows of one statement that is safe to repeat. Its parameters are marked with `?`."""
+        return self.run(lambda connection: list(_Statements(connection).execute(sql, parameters)))
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -187,7 +200,7 @@ class PostgresBackend(DatabaseBackend):
 
     def _compact(self) -> None:
         with _errors():
-            self._holder.execute("VACUUM documents, changes")  # FULL would make every reader wait.
+            self._holder.execute("VACUUM documents, changes, vectors")  # FULL would make every reader wait.
 
 
 class _Statements:

@@ -37,7 +37,12 @@ class Index:
     meanings: Meanings | None
 
     def __init__(
-        self, folder: Path, vectors: Path, embedder: Embedder | None, text_of: Callable[[str], str]
+        self,
+        folder: Path,
+        vectors: Path,
+        embedder: Embedder | None,
+        text_of: Callable[[str], str],
+        database: vector_cache.Database | None = None,
     ) -> None:
         self.embedder = embedder
         self._folder = folder / FORMAT
@@ -45,7 +50,7 @@ class Index:
         self._whoosh = self._folder / "whoosh"
         self._mark = self._folder / "wanted"
         self._settled = False
-        self._cache = vector_cache.VectorCache(vectors, embedder.name if embedder else "")
+        self._cache = vector_cache.VectorCache(vectors, embedder.name if embedder else "", database)
         self.text_of = text_of
         self._stamp = stamp_of(self._file)
         self._adopt(Snapshot.read(self._file))
@@ -87,6 +92,7 @@ class Index:
 
         With no time limit it returns only when nothing is missing, or raises `Unavailable`.
         """
+        self._share(everything=seconds is None)
         if not self.meanings or not (total := self.backlog):
             return True
         embedder = self.meanings.embedder
@@ -97,6 +103,7 @@ class Index:
             count = 2
             while self.backlog and (started := time.monotonic()) < deadline:
                 self.meanings.advance(count)
+                self._share()
                 if progress:
                     progress(total - self.backlog, total)
                 now = time.monotonic()
@@ -180,6 +187,15 @@ class Index:
             self.meanings = Meanings(
                 self.embedder, self._cache, lambda row: text_of(paths[row]), len(paths), snapshot.passages
             )
+        self._shared = len(self.meanings.keys) if self.meanings and self._cache.database else 0
+
+    def _share(self, *, everything: bool = False) -> None:
+        """Only documents' vectors go to the database: a text that was merely compared may be private."""
+        if self.meanings and self._cache.database:
+            held, size = self.meanings.keys, vector_cache.KEY_BYTES
+            starts = range(0 if everything else self._shared, len(held), size)
+            if self._cache.share([bytes(held[start : start + size]) for start in starts]):
+                self._shared = len(held)
 
     def _rebase(self, snapshot: Snapshot) -> None:
         live = self.keywords.revisions

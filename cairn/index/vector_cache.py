@@ -3,17 +3,20 @@
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Protocol
 
+from cairn.errors import CairnError
 from cairn.index.embedding import Embedding, Floats, pack, unpack
 
 KEY_BYTES = 16
 WRITE_SECONDS = 2.0
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS passages (key BLOB PRIMARY KEY, vector BLOB, signs BLOB)"
+_SHARE = """INSERT INTO vectors (embedder, key, vector, signs)
+    SELECT ?, * FROM unnest(?::bytea[], ?::bytea[], ?::bytea[]) ON CONFLICT DO NOTHING"""
 _KEYS_A_QUERY = 500
 _Column = Literal["vector", "signs"]
 
@@ -23,10 +26,20 @@ def key_of(passage: str) -> bytes:
     return hashlib.blake2b(passage.encode(errors="replace"), digest_size=KEY_BYTES).digest()
 
 
-class VectorCache:
-    """What is damaged reads as missing, and what cannot be written is kept in memory."""
+class Database(Protocol):
+    """The PostgreSQL schema of a store that several machines share."""
 
-    def __init__(self, folder: Path, embedder: str) -> None:
+    def query(self, sql: str, parameters: Sequence[object] = ..., /) -> list[Any]: ...
+
+
+class VectorCache:
+    """What is damaged reads as missing, and what cannot be written is kept in memory.
+
+    With a `database`, what this machine lacks is looked for there, and `share` puts it there.
+    """
+
+    def __init__(self, folder: Path, embedder: str, database: Database | None = None) -> None:
+        self._embedder, self.database = embedder, database
         self._file = folder / f"v1-{key_of(embedder).hex()}.sqlite"
         self._connection: sqlite3.Connection | None = None
         self._unwritten: dict[bytes, dict[_Column, bytes]] = {}
@@ -41,14 +54,21 @@ class VectorCache:
 
     def put(self, embeddings: Mapping[bytes, Embedding]) -> None:
         """Keep embeddings."""
-        for key, embedding in embeddings.items():
-            self._unwritten[key] = {"vector": pack(embedding.vector), "signs": embedding.signs.tobytes()}
-        rows = [(key, *(_seal(key, data) for data in self._unwritten[key].values())) for key in embeddings]
-        with self._surviving(), self._connect() as connection:
-            connection.executemany("INSERT OR REPLACE INTO passages VALUES (?, ?, ?)", rows)
-            connection.commit()
-            for key in embeddings:
-                del self._unwritten[key]
+        self._keep({k: {"vector": pack(e.vector), "signs": e.signs.tobytes()} for k, e in embeddings.items()})
+
+    def share(self, keys: Sequence[bytes]) -> bool:
+        """Give the database those of these passages that it lacks. False if it is out of reach."""
+        try:
+            for start in range(0, len(keys), _KEYS_A_QUERY):
+                batch = keys[start : start + _KEYS_A_QUERY]
+                lacking = set(batch).difference(key for (key,) in self._ask("key", batch))
+                vectors, signs = self._read_local("vector", lacking), self._read_local("signs", lacking)
+                if self.database and (held := sorted(vectors.keys() & signs.keys())):
+                    columns = held, [vectors[key] for key in held], [signs[key] for key in held]
+                    self.database.query(_SHARE, [self._embedder, *columns])
+        except CairnError:
+            return False
+        return True
 
     def close(self) -> None:
         """Let go of the file. Any later call opens it again."""
@@ -57,15 +77,38 @@ class VectorCache:
             self._connection = None
 
     def erase(self, keys: Collection[bytes]) -> None:
-        """Overwrite what any embedder made of these passages, or raise `OSError`."""
+        """Overwrite what any embedder made of these passages, or raise `OSError` or `StorageError`."""
         self.close()
         for key in keys:
             self._unwritten.pop(key, None)
         for file in self._file.parent.glob("*.sqlite"):
             if not _overwrite(file, keys):
                 _delete(file)
+        if self.database and keys:
+            self.database.query("DELETE FROM vectors WHERE key = ANY(?)", [list(keys)])
+
+    def _keep(self, passages: Mapping[bytes, dict[_Column, bytes]]) -> None:
+        self._unwritten |= passages
+        rows = [(key, *(_seal(key, data) for data in columns.values())) for key, columns in passages.items()]
+        with self._surviving(), self._connect() as connection:
+            connection.executemany("INSERT OR REPLACE INTO passages VALUES (?, ?, ?)", rows)
+            connection.commit()
+            for key in passages:
+                del self._unwritten[key]
+
+    def _ask(self, columns: str, keys: Sequence[bytes]) -> list[Any]:
+        query = f"SELECT {columns} FROM vectors WHERE embedder = ? AND key = ANY(?)"
+        return self.database.query(query, [self._embedder, list(keys)]) if self.database and keys else []
 
     def _read(self, column: _Column, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        found = self._read_local(column, keys)
+        with suppress(CairnError):
+            if rows := self._ask("key, vector, signs", [key for key in keys if key not in found]):
+                self._keep({key: {"vector": vector, "signs": signs} for key, vector, signs in rows})
+                found |= {key: vector if column == "vector" else signs for key, vector, signs in rows}
+        return found
+
+    def _read_local(self, column: _Column, keys: Collection[bytes]) -> dict[bytes, bytes]:
         found = {key: self._unwritten[key][column] for key in keys if key in self._unwritten}
         wanted = list(keys)
         with self._surviving():

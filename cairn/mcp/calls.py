@@ -98,7 +98,7 @@ def _general(store: Store, name: str, values: dict[str, Any]) -> Reply:
     return replies.anything(result), result
 
 
-def _search(store: Store, limit: int = SEARCH_LIMIT, **values: Any) -> Reply:
+def _search(store: Store, /, limit: int = SEARCH_LIMIT, **values: Any) -> Reply:
     hits = store.search(limit=limit, **values)
     return replies.anything(hits), hits
 
@@ -108,7 +108,7 @@ def _get(store: Store, offset: int = 0, **values: Any) -> Reply:
     return replies.whole(memory, max(offset, 0)), memory
 
 
-def _list(store: Store, **values: Any) -> Reply:
+def _list(store: Store, /, **values: Any) -> Reply:
     memories = store.list(**values)
     return replies.titles(memories), memories
 

@@ -1,0 +1,1 @@
+"""Doors that speak HTTP: the server for teams, and the local web view."""
