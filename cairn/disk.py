@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -72,10 +73,15 @@ def locked(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         lock.release()
 
 
+def with_newlines(text: str) -> str:
+    """The text with LF for every kind of line end."""
+    return re.sub(r"\r\r\n|\r\n?", "\n", text) if "\r" in text else text
+
+
 def decode(data: bytes, name: str) -> str:
     """UTF-8 text with LF line ends and no byte order mark."""
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return with_newlines(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{name} is not UTF-8 text (byte {error.start})", "save it as UTF-8") from None
 

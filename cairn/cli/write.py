@@ -154,10 +154,10 @@ def _batch(name: str) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(_read(name, MAX_BATCH_BYTES).split("\n"), 1):
         if line.strip():
             try:
-                item = json.loads(line)
-            except (ValueError, RecursionError):
-                item = None
+                item, cause = json.loads(line), "it is another kind of value"
+            except (ValueError, RecursionError) as error:
+                item, cause = None, str(error).replace("line 1 ", "")
             if not isinstance(item, dict):
                 hint = 'give one memory a line, as in {"body": "text", "kind": "fact"}'
-                raise InvalidInput(f"line {number} of {name} is not a JSON object", hint)
+                raise InvalidInput(f"line {number} of {name} is not a JSON object ({cause})", hint)
             yield {key.strip().lower(): value for key, value in item.items()}

@@ -58,7 +58,7 @@ class Note:
 def read(text: str, note: Note, standing: Standings = lambda _: Standing.ABSENT) -> Iterator[Arrival]:
     """The parts of a note, given the `standing` of each id. One with no text of its own has none."""
     path = PurePosixPath(note.path)
-    entries, body = header.split(text.replace("\r", "\n"))  # Markdown also ends a line at a lone CR.
+    entries, body = header.split(text)
     fields = {entry.name: value for entry in entries if entry.key and (value := entry.value)}
     typed = "".join(entry.text for entry in entries)
     # An Obsidian note may be nothing but properties, which are then its text.

@@ -50,8 +50,7 @@ class Outline:
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
         self._offsets = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        # The parser also ends a line at a lone CR, which would put its line numbers out of step with ours.
-        tokens = _parser().parse(text.replace("\r", " "))
+        tokens = _parser().parse(text)
         self.headings = [
             Heading(token.map[0], token.map[1], int(token.tag[1]), schema.text(content.content))
             for token, content in pairwise(tokens)

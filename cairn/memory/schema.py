@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from cairn import disk
 from cairn.errors import InvalidInput
 from cairn.memory.record import Anchor, Kind, Layer, Origin, Source, Status
 
@@ -37,7 +38,7 @@ def body(value: object) -> str:
     """Markdown without the blank lines round it. The first line's indentation is meaningful, and stays."""
     if not isinstance(value, str):
         raise ValueError("expected text")
-    lines = re.sub(r"\r+\n", "\n", value).removeprefix("\ufeff").rstrip()
+    lines = disk.with_newlines(value).removeprefix("\ufeff").rstrip()
     return lines[lines.rfind("\n", 0, len(lines) - len(lines.lstrip())) + 1 :]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from cairn.backends.local import own_folder
@@ -22,19 +21,20 @@ def before_write(vault: Vault) -> None:
 
 
 def after_write(session: Session, vault: Vault, action: str) -> None:
+    """The caller still holds the store's lock."""
     settings, author = session.settings, session.author
     if "backup" in settings.user:
         from cairn.operations import backup
 
         backup.after_write(session, vault)
     if settings.resident or len(vault.catalog.records) > _BRIEF_AT_ONCE:
-        vault.later("brief", lambda: _write_brief(Session(replace(settings, progress=None)), vault.root))
+        vault.later("brief", lambda: _write_brief(session, vault))
     else:
-        _write_brief(session, vault.root)
-    if settings.resident:
+        _write_brief(session, vault)
+    if vault.standalone and settings.resident:
         vault.later("commit", lambda: commit(vault, action, author))
-    else:
-        commit(vault, action, author)
+    elif vault.standalone:
+        _commit(vault, action, author)
 
 
 def finish_pending(session: Session) -> None:
@@ -50,29 +50,33 @@ def finish_pending(session: Session) -> None:
 
 
 def commit(vault: Vault, action: str, author: str) -> str | None:
-    """Commit a standalone store as it is now. The message names no memory, since `forget` cannot reach it."""
+    """Commit a standalone store as it is now."""
     if not vault.standalone:
         return None
-    from cairn.git import standalone
-
     with vault.backend.lock():
         vault.refresh()
-        made = standalone.commit(
-            vault.root,
-            vault.catalog.revisions(),
-            vault.backend.read,
-            keep=vault.catalog.unreadable,
-            message=f"{action.capitalize()} memories",
-            author=author,
-        )
-        _owed(vault).unlink(missing_ok=True)
+        return _commit(vault, action, author)
+
+
+def _commit(vault: Vault, action: str, author: str) -> str | None:
+    from cairn.git import standalone
+
+    made = standalone.commit(
+        vault.root,
+        vault.catalog.revisions(),
+        vault.backend.read,
+        keep=vault.catalog.unreadable,
+        message=f"{action.capitalize()} memories",  # It names no memory, since `forget` cannot reach it.
+        author=author,
+    )
+    _owed(vault).unlink(missing_ok=True)
     return made
 
 
-def _write_brief(session: Session, root: Path) -> None:
+def _write_brief(session: Session, vault: Vault) -> None:
     from cairn.operations.brief import write_memory_file
 
-    write_memory_file(session, session.open(root))
+    write_memory_file(session, vault)
 
 
 def _owed(vault: Vault) -> Path:

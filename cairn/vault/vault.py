@@ -33,7 +33,7 @@ MUTEX = threading.RLock()
 
 _MOST_OPEN = 16
 # A process that keeps reading a store of some size is better off watching it than scanning it.
-_WATCH_AFTER_SCANS = 4
+_WATCH_FROM_CALL = 3
 _WATCH_FROM_SIZE = 200
 _CHORE_DELAY_PER_RECORD = 0.0001
 
@@ -70,7 +70,7 @@ class Vault:
         self.lineage = Lineage(self.catalog)
         self._index: Index | None = None
         self._watch: Watch | None = None
-        self._scans = 0
+        self.calls = 0
         self._chores: dict[str, Callable[[], object]] = {}
 
     @cached_property
@@ -116,9 +116,8 @@ class Vault:
 
     def refresh(self) -> None:
         """See the store as it is now, after any hand edit, pull or other process's write."""
-        self._scans += 1
         watchable = self.setup.backend == "files" and len(self.catalog.records) >= _WATCH_FROM_SIZE
-        if not self._watch and watchable and self._scans >= _WATCH_AFTER_SCANS:
+        if not self._watch and watchable and self.calls >= _WATCH_FROM_CALL:
             from cairn.backends.watch import Watch
 
             self._watch = Watch(self.root)
@@ -264,6 +263,7 @@ def open_vault(setup: Setup) -> Vault:
     vault = OPEN[setup.root] = vault or Vault(setup)
     while len(OPEN) > _MOST_OPEN:
         OPEN.pop(next(iter(OPEN))).close()
+    vault.calls += 1
     vault.refresh()
     return vault
 

@@ -29,11 +29,6 @@ def test_a_short_note_stays_whole():
     assert (record.label, record.body, record.topic) == ("Deploys", text, "docs")
 
 
-def test_a_lone_carriage_return_ends_a_line():
-    text = "---\ntags: a\n---\n# Deploys\n\nOn Thursdays."
-    assert only(text.replace("\n", "\r")) == only(text)
-
-
 def test_a_long_note_is_split_at_headings_that_each_part_cites():
     text = f"# Guide\n\nBuild\n-----\n{FILLER}\n\n## Ship it\n### Steps\n{FILLER}\n### Undo\n{FILLER}"
     records = [part.record for part in parts(text)]
@@ -70,7 +65,6 @@ LINES = [
     "===",
     "```",
     "- item",
-    "a\rb",
     "    code",
     "x" * 300,
 ]

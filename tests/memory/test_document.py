@@ -41,6 +41,7 @@ def test_a_new_file_holds_no_defaults_and_reads_as_documented():
     [
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         "\n" + CLEAN,
         CLEAN.rstrip(),
         CLEAN.replace("---\n", "---  \n"),

@@ -131,11 +131,12 @@ def test_an_adr_that_gets_superseded_stops_being_served(store, repo):
     assert not store.search("Postgres") and store.search("Postgres", status="archived")
 
 
-def test_two_people_get_the_same_files(store, repo, tmp_path):
+@pytest.mark.parametrize("their_ending", ["\r\n", "\r"])
+def test_two_people_get_the_same_files(store, repo, tmp_path, their_ending):
     theirs = other_store(tmp_path / "elsewhere")
     for reader, project, outside, ending in (
         (store, repo, "a", "\n"),
-        (theirs, tmp_path / "elsewhere", "b/c", "\r\n"),
+        (theirs, tmp_path / "elsewhere", "b/c", their_ending),
     ):
         write(
             project / "docs/café.md",
