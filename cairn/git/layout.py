@@ -22,6 +22,8 @@ class Repository:
 
 def repository_at(folder: Path) -> Repository | None:
     """The repository whose work tree starts exactly at `folder`."""
+    if not os.path.exists(f"{folder}/.git"):  # Most folders are asked about in vain, several times a call.
+        return None
     git_dir = folder / ".git"
     if os.path.isfile(git_dir):
         git_dir = _follow(git_dir)

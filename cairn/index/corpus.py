@@ -84,15 +84,25 @@ class Corpus:
                 )
         return [found[place] for place in places]
 
+    def order(self, places: Ints, scores: Floats) -> Ints:
+        """Positions that put some places best first, and those that tie by path."""
+        order = np.argsort(-scores, kind="stable")
+        ranked = scores[order]
+        same = np.flatnonzero(ranked[1:] == ranked[:-1])
+        tied = sorted({*same.tolist(), *(same + 1).tolist()})
+        by_path = sorted(
+            order[tied].tolist(), key=lambda at: (-scores[at], self.locate(int(places[at]))[::-1])
+        )
+        order[tied] = by_path
+        return order.astype(np.int32)
+
     def best(self, scores: Floats, accept: Accept, expected: int) -> Iterator[int]:
         """Accepted places that score above zero, best first, then by path. Sorts only as far as is read."""
         ceiling, count = np.inf, 2 * expected
         while ceiling > 0:
             floor = np.partition(scores, -count)[-count] if count < self.size else 0
-            places = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > 0))
-            located = zip(
-                (-scores[places]).tolist(), map(self.locate, places.tolist()), places.tolist(), strict=True
-            )
-            ranked = sorted((loss, path, position, place) for loss, (position, path), place in located)
-            yield from (place for _, path, position, place in ranked if accept(position, path))
+            places = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > 0)).astype(np.int32)
+            for place in places[self.order(places, scores[places])].tolist():
+                if accept(*self.locate(place)):
+                    yield place
             ceiling, count = floor, 8 * count

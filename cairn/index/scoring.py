@@ -53,9 +53,7 @@ class Shortlist:
         self.parts.setdefault(name, np.zeros(len(self.places), np.float32))[positions] += values
 
     def sort(self) -> None:
-        names = [self.corpus.locate(place)[::-1] for place in self.places.tolist()]
-        losses = (-self.totals).tolist()
-        order = sorted(range(len(names)), key=lambda at: (losses[at], names[at]))
+        order = self.corpus.order(self.places, self.totals)
         self.places = self.places[order]
         self.parts = {name: part[order] for name, part in self.parts.items()}
 

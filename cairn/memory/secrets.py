@@ -23,7 +23,10 @@ _RULES = {
         r"[A-Za-z0-9+/]{20}(?:[A-Za-z0-9+/=]|\s|\\n)*(?:-----END [A-Z ]+-----)?",
     ),
     "aws-access-key": (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    "github-token": (("gh", "github_pat_"), r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})"),
+    "github-token": (
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})",
+    ),
     "gitlab-token": (("glpat-",), r"\bglpat-[\w-]{20,}"),
     "anthropic-key": (("sk-ant-",), r"\bsk-ant-[\w-]{20,}"),
     "openai-key": (("sk-",), r"(?<![\w-])sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{20,}|[A-Za-z0-9]{20,})"),
@@ -42,7 +45,7 @@ _RULES = {
     "bearer-token": (("bearer",), r"(?i:\bbearer) ((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{24,}=*)"),
     "url-password": (("://",), r"://[^\s:/@]{0,64}:([^\s/@]{3,256})@[\w\[]"),
     "assignment": (
-        ("pass", "secret", "token", "key"),
+        ("passw", "passp", "secret", "token", *(f"{end}key" for end in "_-iset")),
         # A value with letters and digits, or any long one given to an environment variable.
         rf"""(?i:{_NAMES})["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'`]?"""
         rf"((?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[A-Za-z]){_VALUE}{{8,512}}){_END}"
@@ -50,6 +53,7 @@ _RULES = {
     ),
 }
 RULES = tuple(_RULES)
+_FRAGMENTS = [(fragment, rule) for rule, (fragments, _) in _RULES.items() for fragment in fragments]
 
 _PLACEHOLDER = (
     r"(?i:example|your[_-]|xxxx|\*\*\*|\.\.\.|…|changeme|placeholder|redacted)"
@@ -69,12 +73,11 @@ def find(text: str, allowed: Collection[str] = ()) -> list[Finding]:
     """Where a text holds what looks like a secret, in order and without overlaps."""
     lowered = text.lower()
     findings = []
-    for rule, (fragments, _) in _RULES.items():
-        if rule not in allowed and any(fragment in lowered for fragment in fragments):
-            for match in _pattern(rule).finditer(text):
-                group = match.lastindex or 0
-                if not (group and re.search(_PLACEHOLDER, match[group])):
-                    findings.append(Finding(rule, *match.span(group)))
+    for rule in dict.fromkeys([rule for fragment, rule in _FRAGMENTS if fragment in lowered]):
+        for match in () if rule in allowed else _pattern(rule).finditer(text):
+            group = match.lastindex or 0
+            if not (group and re.search(_PLACEHOLDER, match[group])):
+                findings.append(Finding(rule, *match.span(group)))
     distinct: list[Finding] = []
     for finding in sorted(findings, key=lambda finding: finding.start):
         if distinct and finding.start < distinct[-1].end:
@@ -95,8 +98,8 @@ def mask(text: str, allowed: Collection[str] = ()) -> str:
 
 def rules_broken(record: Record) -> dict[str, str]:
     """Each rule that a memory breaks without a waiver, with the first field that breaks it."""
-    fields = {name: "\n".join(_texts(value)) for name, value in vars(record).items() if value}
-    fields = {name: text for name, text in fields.items() if name not in _NOT_TEXT}
+    values = ((name, value) for name, value in vars(record).items() if value and name not in _NOT_TEXT)
+    fields = {name: value if isinstance(value, str) else "\n".join(_texts(value)) for name, value in values}
     if not find("\n".join(fields.values()), record.allowed_secrets):
         return {}
     return {f.rule: name for name, text in fields.items() for f in find(text, record.allowed_secrets)}

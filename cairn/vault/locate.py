@@ -1,5 +1,6 @@
 """Finding the folder of a store."""
 
+from itertools import chain
 from pathlib import Path
 
 from cairn.config import store_config
@@ -26,7 +27,7 @@ def new_store(path: Path) -> Path:
 def nearest_store(start: Path) -> Path | None:
     """The first `.cairn` at or above `start` that has our config."""
     checkout = find_repository(start)
-    for folder in (start, *start.parents):
+    for folder in chain([start], start.parents):
         root = _nested(folder)
         if root and store_config(root) and not _of_another_worktree(root, checkout):
             return root
@@ -44,8 +45,10 @@ def _nested(folder: Path) -> Path | None:
 
 def _of_another_worktree(root: Path, checkout: Repository | None) -> bool:
     """A worktree is often made inside the main one, whose tracked memories are another branch's."""
+    if not checkout or root.parent == checkout.work_tree:
+        return False
     owner = find_repository(root)
-    return bool(checkout and owner and owner != checkout and owner.common_dir == checkout.common_dir)
+    return bool(owner and owner != checkout and owner.common_dir == checkout.common_dir)
 
 
 def _shared(checkout: Repository, start: Path) -> Path | None:
