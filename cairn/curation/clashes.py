@@ -14,6 +14,7 @@ from operator import eq
 from cairn.index import analyzer
 
 _TOKEN = re.compile(r"\d+(?:,\d{3}(?!\d))*(?:[.:]\d+)*|[^\W\d_]+|[.!?;](?=\s|$)|\n\s*\n|\n(?=\s*[-*] )")
+_CONTRACTED_NOT = re.compile(r"\b(?:can|won|don|doesn|isn)['’]?t\b|n['’]t\b")
 _STOP = "."
 _NOT = "not"
 
@@ -65,7 +66,7 @@ def compare(one: str, other: str) -> Comparison:
     length = min(sum(map(_is_content, words)) for words in (first, second))
     clash = (
         _in_number(*numbers)
-        or _in_polarity(_in_opposites(ours, theirs), (ours[_NOT] + theirs[_NOT]) % 2 == 1)
+        or _in_polarity(first, second, _in_opposites(ours, theirs))
         or (None if "by" in ours + theirs else _in_order(first, second, reworded=rest > 0))
     )
     return Comparison(clash, max(map(len, numbers)) <= 2 and rest <= max(min(2, length // 2), length // 5))
@@ -76,11 +77,23 @@ def _in_number(ours: list[str], theirs: list[str]) -> Clash | None:
     return Clash(Difference.NUMBER, detail) if ours and theirs else None
 
 
-def _in_polarity(opposites: Clash | None, negated: bool) -> Clash | None:
-    """The two cancel out: `not enabled` is `disabled`."""
-    if not negated:
-        return opposites
-    return None if opposites else Clash(Difference.NEGATION, "only one of them says not")
+def _negation_differs(first: Sequence[str], second: Sequence[str]) -> bool:
+    """A `not` counts only if the other text speaks of what it negates. One text may just say more."""
+
+    def count(words: Sequence[str], others: set[str]) -> int:
+        places = (place for place, word in enumerate(words) if word == _NOT)
+        negated = (set(filter(_is_thing, words[place + 1 : place + 5])) for place in places)
+        return sum(2 * len(things & others) >= len(things) for things in negated)
+
+    return (count(first, set(second)) - count(second, set(first))) % 2 == 1
+
+
+def _in_polarity(first: Sequence[str], second: Sequence[str], opposites: Clash | None) -> Clash | None:
+    if opposites:  # A `not` cancels them: `not enabled` is `disabled`.
+        return None if (first.count(_NOT) - second.count(_NOT)) % 2 else opposites
+    return (
+        Clash(Difference.NEGATION, "only one of them says not") if _negation_differs(first, second) else None
+    )
 
 
 def _in_opposites(ours: Counter[str], theirs: Counter[str]) -> Clash | None:
@@ -148,8 +161,7 @@ def _numbered(words: Sequence[str]) -> list[tuple[str, int]]:
 
 
 def _words(text: str) -> list[str]:
-    text = re.sub(r"n['’]t\b", " not", re.sub(r"\b(?:can|won)['’]?t\b", "not", text.casefold()))
-    return list(filter(None, map(_stem, _TOKEN.findall(text))))
+    return list(filter(None, map(_stem, _TOKEN.findall(_CONTRACTED_NOT.sub(" not", text.casefold())))))
 
 
 def _stem(token: str) -> str:

@@ -15,7 +15,7 @@ SHORT = 20
 
 # (overlap, cosine): reaching both figures of any row makes two texts alike.
 _ALIKE_WHEN_SHORT = ((0.8, 0.0), (0.45, 0.78), (0.3, 0.87))
-_ALIKE_WHEN_LONG = ((0.88, 0.0), (0.72, 0.88), (0.5, 0.92))
+_ALIKE_WHEN_LONG = ((0.88, 0.0), (0.68, 0.87), (0.55, 0.9))
 _CONTAINED = 0.95
 _COSINE_FLOOR = min(cosine for _, cosine in _ALIKE_WHEN_SHORT if cosine)
 # A small store is weighted as if it had this many more texts, or what two texts share would count least.

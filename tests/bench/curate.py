@@ -16,7 +16,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=10_000, help="memories in the store")
     parser.add_argument("--plants", type=int, default=100, help="of each kind")
-    parser.add_argument("--seed", type=int, default=1, help="the thresholds were tuned on 0")
+    parser.add_argument("--seed", type=int, default=2, help="the thresholds were tuned on 0")
     parser.add_argument("--written", default="held-out", choices=["development", "held-out"])
     options = parser.parse_args()
     # Written pairs bring their own originals, so a plant adds one memory or two.

@@ -17,6 +17,7 @@ from cairn.curation import candidates, clashes, pairs
         ("Compress it before encrypting it.", "Encrypt it before compressing it.", "order"),
         ("Copy from Dublin to Paris.", "Copy from Paris to Dublin.", "order"),
         ("Retry three times, up to 1,000 rows.", "Retry 3 times, up to 1000 rows.", None),
+        ("Use cents.", "Use cents. The ledger does not round.", None),
         ("Never use floats.", "Don't use floats.", None),
         ("Logging is not enabled.", "Logging is disabled.", None),
         ("Before deploying, run the tests.", "Run the tests before deploying.", None),
