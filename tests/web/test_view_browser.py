@@ -137,7 +137,7 @@ def test_the_galaxy_is_drawn_searched_and_picked_and_text_stays_text(
         )
 
     pictures = {picture()}
-    for key in ("d", "ArrowLeft", "+", "c"):
+    for key in ("c", "d", "ArrowLeft", "-"):
         page.keyboard.press(key)
         pictures.add(picture())
     page.keyboard.type("/zebra")

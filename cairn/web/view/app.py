@@ -19,7 +19,6 @@ from cairn.web.wire import Forbidden, Unauthorized, body_of, object_in, status_o
 MAX_BODY = 64_000
 
 _REOPEN = "open the address that `cairn ui` printed"
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": page.SERVED_POLICY,
     "Cache-Control": "no-store",
@@ -50,7 +49,7 @@ class View:
         self._hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
         self._token = secrets.token_urlsafe(24)
         self._ticket = ""
-        self._files = {f"/{file.name}": file for file in page.STATIC.iterdir() if file.suffix in _TYPES}
+        self._files = page.files()
         config = uvicorn.Config(
             self, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=2
         )
@@ -80,8 +79,9 @@ class View:
         host, path = request.headers.get("host"), request.scope["path"]
         if host not in self._hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
             raise Forbidden("the request comes from another site", _REOPEN)
-        if request.method == "GET" and (file := self._files.get("/index.html" if path == "/" else path)):
-            return Response(file.read_bytes(), media_type=_TYPES[file.suffix])
+        if request.method == "GET" and path in self._files:
+            content, media_type = self._files[path]
+            return Response(content, media_type=media_type)
         if request.method != "POST" or not path.startswith("/api/"):
             raise NotFound("there is no such page", _REOPEN)
         given = request.headers.get("authorization", "").removeprefix("Bearer ").encode()

@@ -1,4 +1,4 @@
-"""The page's files, and the galaxy as one file made from them."""
+"""The page's files, joined so that it loads in three requests, and the galaxy as one file made from them."""
 
 import base64
 import hashlib
@@ -9,7 +9,7 @@ from string import Template
 
 from cairn.results import plain
 
-STATIC = Path(__file__).parent / "static"
+_STATIC = Path(__file__).parent / "static"
 
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; base-uri 'none'; "
@@ -23,14 +23,30 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
+def files() -> dict[str, tuple[str, str]]:
+    """The content and media type at each of the page's addresses."""
+    return {
+        "/": (_text("index.html"), "text/html"),
+        "/app.css": (_style("base", "app", "memory", "galaxy"), "text/css"),
+        "/app.js": (_script("app.js"), "text/javascript"),
+    }
+
+
 def self_contained(galaxy: object) -> str:
     """A page that shows a galaxy and can load nothing else."""
-    script = "".join(_modules("exported.js").values())
-    style = _text("base.css") + _text("memory.css") + _text("galaxy.css")
+    script, style = _script("exported.js"), _style("base", "memory", "galaxy")
     # Notices may name this machine's paths. With no `<` left in it, the data cannot end its element.
     data = json.dumps(plain(galaxy) | {"notices": []}, separators=(",", ":")).replace("<", "\\u003c")
     policy = _POLICY.format(script=_digest(script), style=_digest(style))
     return Template(_text("exported.html")).substitute(policy=policy, style=style, data=data, script=script)
+
+
+def _style(*names: str) -> str:
+    return "".join(_text(f"{name}.css") for name in names)
+
+
+def _script(name: str) -> str:
+    return "".join(_modules(name).values())
 
 
 def _modules(name: str) -> dict[str, str]:
@@ -41,7 +57,7 @@ def _modules(name: str) -> dict[str, str]:
 
 
 def _text(name: str) -> str:
-    return (STATIC / name).read_text(encoding="utf-8")
+    return (_STATIC / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:
