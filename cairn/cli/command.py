@@ -121,7 +121,10 @@ class TakesText(click.Command):
             if word == "--":
                 texts += words
             elif word in takes:
-                options += [word, *islice(words, takes[word])]
+                values = list(islice(words, takes[word]))
+                if len(values) < takes[word]:
+                    ctx.fail(f"Option {word!r} requires an argument.")
+                options += [word, *values]
             elif word.partition("=")[0] in takes:
                 options.append(word)
             else:

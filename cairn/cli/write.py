@@ -14,7 +14,7 @@ from cairn.cli import options, render
 from cairn.cli.command import TakesText, command, standard_input
 from cairn.errors import InvalidInput
 from cairn.memory import document, schema
-from cairn.memory.record import Record, Source
+from cairn.memory.record import Record, Source, Status
 from cairn.results import Listing, Memory, Saved
 from cairn.store import Store
 
@@ -142,7 +142,8 @@ def _from_file(name: str) -> dict[str, Any]:
     text = _read(name, documents.MAX_BYTES)
     try:
         record, warnings = document.parse(text.encode())
-        for warning in warnings:
+        retired = [f"its status is {record.status}"] if record.status is not Status.ACTIVE else []
+        for warning in [*warnings, *retired]:
             raise InvalidInput(warning, "correct it, or use `cairn ingest`, which takes notes as they are")
     except InvalidInput as error:
         raise type(error)(f"{name}: {error.message}", error.hint) from None

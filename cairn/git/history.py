@@ -42,14 +42,14 @@ def additions(objects: Objects, commits: Iterable[Commit], folder: str) -> Itera
                     yield Addition(commit, path, entry.id)
 
 
-def ever_committed(repository: Repository, prefix: str) -> set[str]:
-    """The revisions of all documents under `prefix` in any commit that a ref leads to."""
-    revisions = set()
+def ever_committed(repository: Repository, prefix: str) -> dict[str, str]:
+    """The revisions of all documents under `prefix` in any commit that a ref leads to, each with its path."""
+    revisions = {}
     with Objects(repository) as objects:
         commits = _touching(objects, tips(repository).values(), [f"{glob_escaped(prefix)}*"])
         for addition in additions(objects, commits, prefix):
             with suppress(MissingObject):
-                revisions.add(objects.revision(addition.blob))
+                revisions[objects.revision(addition.blob)] = addition.path.removeprefix(prefix)
     return revisions
 
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from cairn import disk
 from cairn.errors import InvalidInput
+from cairn.memory.header import MAX_DEPTH
 from cairn.memory.record import Anchor, Kind, Layer, Origin, Source, Status
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)(.*)")
 _DURATION = re.compile(r"(\d{1,4}) ?([hdwy])")
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7, "y": 24 * 365}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SPELLED_DATES = ("%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%Y")
 
 
@@ -31,14 +33,14 @@ def text(value: object) -> str:
         return ", ".join(map(text, value))
     if isinstance(value, Mapping):
         raise ValueError("expected text")
-    return " ".join(str(value).split())
+    return " ".join(_unicode(value).split())
 
 
 def body(value: object) -> str:
     """Markdown without the blank lines round it. The first line's indentation is meaningful, and stays."""
     if not isinstance(value, str):
         raise ValueError("expected text")
-    lines = disk.with_newlines(value).removeprefix("\ufeff").rstrip()
+    lines = disk.with_newlines(_unicode(value)).removeprefix("\ufeff").rstrip()
     return lines[lines.rfind("\n", 0, len(lines) - len(lines.lstrip())) + 1 :]
 
 
@@ -121,8 +123,23 @@ def _parse_moment(typed: str, direction: int) -> datetime:
     raise ValueError("expected a date with the year first, such as 2027-01-31")
 
 
-def _day(direction: int = 0) -> Callable[[object], date | None]:
-    return lambda value: moment(value, direction).date() if value else None
+def _day(value: object) -> date | None:
+    return moment(value, 0).date() if value else None
+
+
+def _expiry(value: object) -> date | None:
+    """Only the day is kept, so a few hours from now must be tomorrow: today has already begun."""
+    if isinstance(value, str) and _DURATION.fullmatch(text(value)):
+        return max(moment(value, 1), now() + timedelta(days=1)).date()
+    return _day(value)
+
+
+def _unicode(value: object) -> str:
+    """A mis-encoded argument leaves half a surrogate pair behind, which no file can hold."""
+    typed = str(value)
+    if not typed.isascii() and _SURROGATE.search(typed):
+        raise ValueError("it is not valid Unicode; pass it as UTF-8")
+    return typed
 
 
 def _id(value: object) -> str:
@@ -139,7 +156,7 @@ def _parts(item: Mapping[str, Any], *names: str) -> list[str]:
     parts = {str(key).lower(): value for key, value in item.items()}
     if not parts.get(names[0]):
         raise ValueError(f"each needs a {names[0]}")
-    return [str(parts.get(name) or "").strip() for name in names]
+    return [_unicode(parts.get(name) or "").strip() for name in names]
 
 
 def _anchors(value: object) -> tuple[Anchor, ...]:
@@ -155,7 +172,7 @@ def _sources(value: object) -> tuple[Source, ...]:
     def read(item: Any) -> Source:
         if isinstance(item, Mapping):
             return Source(*_parts(item, "ref", "excerpt"))
-        return item if isinstance(item, Source) else Source(text(item))
+        return read(vars(item)) if isinstance(item, Source) else Source(text(item))
 
     return tuple(map(read, _items(value)))
 
@@ -171,13 +188,15 @@ def _meta(value: object) -> dict[str, Any]:
     return {str(key): _strings(item) for key, item in value.items()}
 
 
-def _strings(value: object) -> Any:
+def _strings(value: object, depth: int = 0) -> Any:
     """A value as a header gives it back."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"expected at most {MAX_DEPTH} levels of nesting")
     if isinstance(value, Mapping):
-        return {str(key): _strings(item) for key, item in value.items()}
+        return {_unicode(key): _strings(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strings(item) for item in value]
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+        return [_strings(item, depth + 1) for item in value]
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else _unicode(value)
 
 
 HEADER: dict[str, Callable[[Any], Any]] = {
@@ -192,14 +211,14 @@ HEADER: dict[str, Callable[[Any], Any]] = {
     "scope": scope,
     "layer": choice(Layer),
     "status": choice(Status, but=Status.SUPERSEDED),
-    "archived": _day(),
+    "archived": _day,
     "supersedes": words,
     "superseded_by": words,
     "conflicts_with": words,
     "links": words,
     "anchors": _anchors,
-    "expires": _day(),
-    "verified": _day(),
+    "expires": _day,
+    "verified": _day,
     "author": text,
     "created": lambda value: moment(value, 0),
     "origin": choice(Origin),
@@ -211,4 +230,4 @@ HEADER: dict[str, Callable[[Any], Any]] = {
 
 _KEPT_BY_CAIRN = {"id", "status", "archived", "superseded_by", "author", "allowed_secrets", "text_hash"}
 SUPPLIED = {name: read for name, read in HEADER.items() if name not in _KEPT_BY_CAIRN}
-SUPPLIED |= {"body": body, "meta": _meta, "expires": _day(1)}
+SUPPLIED |= {"body": body, "meta": _meta, "expires": _expiry}

@@ -19,7 +19,7 @@ _END = r"""(?![^\s"'`,;)}\]])"""
 _RULES = {
     "private-key": (
         ("private key",),
-        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?:\s|\\n|[\w-]+: .*\n){0,9}"
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?:\s|\\n|[\w-]{1,40}: .{0,200}\n){0,9}"
         r"[A-Za-z0-9+/]{20}(?:[A-Za-z0-9+/=]|\s|\\n)*(?:-----END [A-Z ]+-----)?",
     ),
     "aws-access-key": (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
@@ -42,14 +42,17 @@ _RULES = {
     "sendgrid-key": (("sg.",), r"\bSG\.[\w-]{20,}\.[\w-]{30,}"),
     "cairn-token": (("cairn_",), r"\bcairn_[A-Za-z0-9]{32,}"),
     "jwt": (("eyj",), r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
-    "bearer-token": (("bearer",), r"(?i:\bbearer) ((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{24,}=*)"),
-    "url-password": (("://",), r"://[^\s:/@]{0,64}:([^\s/@]{3,256})@[\w\[]"),
+    "bearer-token": (
+        ("bearer", "authorization"),
+        r"(?i:\bbearer|\bauthorization: basic) ((?=[\w.~+/-]{0,99}\d)[\w.~+/-]{24,}=*)",
+    ),
+    "url-password": (("://",), r"://[^\s:/@]{0,64}:([^\s/]{3,256})@[\w\[]"),
     "assignment": (
         ("passw", "passp", "secret", "token", *(f"{end}key" for end in "_-iset")),
         # A value with letters and digits, or any long one given to an environment variable.
-        rf"""(?i:{_NAMES})["']?[ \t]{{0,8}}[:=][ \t]{{0,8}}["'`]?"""
+        rf"""(?i:{_NAMES})["'`*]{{0,2}}[ \t]{{0,8}}[:=](?:\*\*)?[ \t]{{0,8}}["'`]?"""
         rf"((?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[A-Za-z]){_VALUE}{{8,512}}){_END}"
-        rf"""|{_NAMES.upper()}=["']?({_VALUE}{{8,512}}){_END}""",
+        rf"""|(?:{_NAMES.upper()}|_PASS)=["']?({_VALUE}{{8,512}}){_END}""",
     ),
 }
 RULES = tuple(_RULES)
@@ -57,7 +60,7 @@ _FRAGMENTS = [(fragment, rule) for rule, (fragments, _) in _RULES.items() for fr
 
 _PLACEHOLDER = (
     r"(?i:example|your[_-]|xxxx|\*\*\*|\.\.\.|…|changeme|placeholder|redacted)"
-    r"|^(?:[$%<{/~]|\./|[a-z]+://|(?i:pass|password|passwd|pwd|secret|token|postgres)\.?$)"
+    r"|^(?:[$%<{~]|/(?![A-Za-z0-9+/]{39}$)|\./|[a-z]+://|(?i:pass|password|passwd|pwd|secret|token|postgres)\.?$)"
     r"|^(?:[A-Z]+_[A-Z\d_]+|(?:os|env|self|process|config|settings|secrets|var)\.[\w.]+)$"
 )
 _NOT_TEXT = frozenset({"id", "path", "revision", "text_hash"})

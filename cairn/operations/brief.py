@@ -77,7 +77,7 @@ def write_memory_file(session: Session, vault: Vault) -> Brief:
     if session.is_personal(vault):
         return Brief("", (), ())
     reader = Reader(session, [vault])
-    everyones = [held for held in Selection(reader, {}).all() if not held[1].scope]
+    everyones = [held for held in Selection(reader, {"scope": "all"}).all() if not held[1].scope]
     result = _compose(reader, everyones, None, {}, BUDGET)
     disk.replace(vault.root / "MEMORY.md", result.text.encode(), durable=False)
     return result

@@ -46,6 +46,8 @@ def forget(
 
         for notice in purge(session, vault, names):
             session.notice(notice)
+    elif not all(stub.path.rpartition("/")[2] == f"{stub.id}.md" for stub in stubs):
+        session.notice("the file keeps its name, which may quote the text; forget with --erase to drop that")
     finish_pending(session)  # An interrupted migration may have left a second copy of the store.
     held_by = [
         *(place for stub in stubs for place in past.holders(session, vault, stub)),

@@ -42,7 +42,7 @@ def search(
 
     `file` keeps to what is anchored to those paths, and needs no query.
     """
-    _check_limit(limit)
+    check_limit(limit)
     if len(query.encode(errors="replace")) > MAX_QUERY_BYTES:
         raise TooLarge(f"the query is longer than {MAX_QUERY_BYTES:,} bytes", "shorten it")
     if not (query.strip() or file):
@@ -89,7 +89,7 @@ def get(session: Session, ref: str, *, at: str | None = None, explain: bool = Fa
 
 def list_(session: Session, *, limit: int = 50, **filters: Unpack[Filters]) -> Listing[Memory]:
     """Memories, newest first. A limit of 0 gives all."""
-    _check_limit(limit)
+    check_limit(limit)
     selection = Selection(Reader(session, session.union), filters)
     held = selection.all()
     _notice_omissions(selection)
@@ -98,7 +98,7 @@ def list_(session: Session, *, limit: int = 50, **filters: Unpack[Filters]) -> L
 
 def similar(session: Session, ref: str, *, limit: int = 5) -> Listing[Neighbour]:
     """The memories that say something close to this one, and so may repeat or contradict it."""
-    _check_limit(limit)
+    check_limit(limit)
     return listing(neighbours(session, session.union, session.find(ref)[1], limit))
 
 
@@ -197,7 +197,7 @@ def _notice_omissions(selection: Selection) -> None:
         session.notice(f"{count} left out by scope; see them with --scope all, or take a tag with --as")
 
 
-def _check_limit(limit: int) -> None:
+def check_limit(limit: int) -> None:
     if limit < 0:
         raise InvalidInput(f"the limit cannot be {limit}", "give a number of results, or 0 for all")
 

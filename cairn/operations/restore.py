@@ -37,16 +37,20 @@ def restore_lost(session: Session) -> Listing[Memory]:
     vault = session.vault
     restored = []
     with writing(session, vault, "restore") as batch:
-        committed = ever_committed(vault.repository, vault.prefix) if vault.repository else set()
-        for entries in _written(vault):
+        committed = ever_committed(vault.repository, vault.prefix) if vault.repository else {}
+        written = list(_written(vault))
+        elsewhere = _changed_and_committed(written, committed)
+        for entries in written:
             last = entries[0]
+            if last.action == "forget" and not all(r.is_stub for r in vault.catalog.by_id.of(last.id)):
+                session.notice(f"git has brought back what was forgotten; run `cairn forget {last.id}` again")
             if last.after is None or last.revision in committed or _in_a_worktree(vault, last):
                 continue
             present = list(vault.catalog.by_id.of(last.id))
             earlier = {revision_of(entry.before) for entry in entries if entry.before is not None}
             # A file that has moved on since, by hand or by a pull, is newer than what the journal has.
             if all(record.revision in earlier - {last.revision} and not record.is_stub for record in present):
-                if not present and vault.catalog.revision(last.path):
+                if not present and (vault.catalog.revision(last.path) or last.path in elsewhere):
                     continue
                 restored.append(batch.put_bytes(last.path, last.after))
                 for record in present:
@@ -62,6 +66,8 @@ def _earlier(batch: Batch, record: Record, revision: str | None) -> Record:
             # Supersession joins two files, so going back in one must leave it as it is now.
             links = {"supersedes": record.supersedes, "superseded_by": record.superseded_by}
             wanted = replace(old, id=record.id, revision=record.revision, **links)  # type: ignore[arg-type]
+            if not (revision or record.is_stub):  # An archive that was undone is no edit to go back to.
+                wanted = replace(wanted, status=record.status, archived=record.archived)
             if not old.is_stub and (old.revision.startswith(revision) if revision else wanted != record):
                 return wanted
     missing = f"version {revision}" if revision else "earlier version"
@@ -93,6 +99,14 @@ def _written(vault: Vault) -> Iterator[list[Entry]]:
         by_id.setdefault(entry.id, []).append(entry)
     for entries in by_id.values():
         yield sorted(entries, key=lambda entry: (entry.time, entry.after is not None), reverse=True)
+
+
+def _changed_and_committed(written: list[list[Entry]], committed: dict[str, str]) -> set[str]:
+    """Files made here that git has in a version that the journal never saw, as after a formatter's hook."""
+    entries = [entry for own in written for entry in own]
+    seen = {e.revision for e in entries} | {revision_of(e.before) for e in entries if e.before is not None}
+    made = {entry.path for entry in entries if entry.before is None}
+    return made & {path for revision, path in committed.items() if revision not in seen}
 
 
 def _in_a_worktree(vault: Vault, entry: Entry) -> bool:

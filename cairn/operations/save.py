@@ -87,8 +87,8 @@ def store(
     admit(batch, fields["body"], again=again)
     fields = {**fields, **waiver(allow_secrets)}
     replaced = [batch.vault.resolve(ref.partition("@")[0]) for ref in fields.pop("supersedes", ())]
-    if len(replaced) == 1:
-        fields.setdefault("scope", replaced[0].scope)
+    if scope := _inherited(replaced).get("scope"):
+        fields.setdefault("scope", scope)
     same = _same_text(batch.vault, fields, replaced)
     if fields.get("key"):
         replaced += _holders(batch.vault, fields["key"], fields.get("scope", ()), same)
@@ -227,11 +227,17 @@ def _holders(vault: Vault, key: str, scope: tuple[str, ...], but: Record | None)
     return [record for record in holders if record is not but and vault.lineage.is_active(record)]
 
 
+def _inherited(replaced: list[Record]) -> dict[str, Any]:
+    """A correction stays where all that it corrects were filed. What replaces a question is its answer."""
+    values = {name: {getattr(old, name) for old in replaced} for name in _INHERITED}
+    if values["kind"] & {Kind.QUESTION, Kind.PREDICTION}:
+        del values["kind"]
+    return {name: found.pop() for name, found in values.items() if len(found) == 1}
+
+
 def _new(batch: Batch, fields: Mapping[str, Any], replaced: list[Record]) -> Record:
-    """A correction stays where the memory it corrects was filed, unless it says otherwise."""
-    inherited = {name: getattr(replaced[0], name) for name in _INHERITED} if len(replaced) == 1 else {}
     stamp: dict[str, Any] = {"id": ids.new_id(), "author": batch.session.author, "created": schema.now()}
-    record = Record(**stamp | inherited | prepared(batch, fields))
+    record = Record(**stamp | _inherited(replaced) | prepared(batch, fields))
     if "anchors" in fields:
         return record
     text = "\n".join([record.title, record.body, record.why])

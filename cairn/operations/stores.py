@@ -1,5 +1,6 @@
 """Making stores, and choosing which ones a reader sees."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,7 +47,10 @@ def init(
     if backend not in BACKENDS:
         raise InvalidInput(f"there is no backend named {backend!r}", f"use one of: {', '.join(BACKENDS)}")
     standalone = standalone or bool(remote or branch) or backend != "files"
-    root = locate.new_store(session.path(session.settings.store or "."))
+    if session.settings.store == PERSONAL:
+        raise Refused("the personal store is made on first use", "go ahead with `cairn save --personal`")
+    named = "" if session.settings.store == PROJECT else session.settings.store
+    root = locate.new_store(session.path(named or os.environ.get("CAIRN_DIR") or "."))
     created = not store_config(root)
     if created:
         if backend == "postgres":  # Find out that the database is out of reach before anything is made.
@@ -58,6 +62,8 @@ def init(
     if standalone and not (vault.standalone and backend in ("files", vault.setup.backend)):
         raise Refused(f"{root} is already a store of another kind", "see `cairn status` and `cairn migrate`")
     upkeep.commit(vault, "start", session.author)
+    if created and vault.journal.path.exists() and vault.journal.size():
+        session.notice("a store was here before; `cairn restore --lost` brings back what was not committed")
     if any((root / name).exists() for name in _OTHER_PROGRAMS):
         session.notice(f"another program keeps memories in {root}; `cairn import {root.name}` brings them in")
     changed = instructions.install(session, root)

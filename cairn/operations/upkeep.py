@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from cairn.backends.local import own_folder
@@ -45,8 +46,12 @@ def finish_pending(session: Session) -> None:
                 from cairn.operations import migrate
 
                 migrate.finish(session, vault)
-            if vault.standalone and not session.settings.resident and os.path.lexists(_owed(vault)):
+            if not (vault.standalone and os.path.lexists(_owed(vault))):
+                continue
+            if not session.settings.resident:
                 commit(vault, "update", session.author)
+            elif not vault.has_chore("commit"):
+                vault.later("commit", partial(commit, vault, "update", session.author))
 
 
 def commit(vault: Vault, action: str, author: str) -> str | None:

@@ -1,11 +1,13 @@
 """Laying down a new store."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from cairn import disk, folders
 from cairn.backends import choose_backend
 from cairn.config import FORMAT, store_config
 from cairn.errors import Refused
+from cairn.git.layout import find_repository
 from cairn.memory.ids import new_id
 
 # The template's own names have no dot, or git would apply them to this repository.
@@ -35,7 +37,7 @@ def create(
         (root / "memories").mkdir(exist_ok=True)
     for name, source in FILES.items():
         _add(root / name, template(source))
-    config = template("config.toml").format(format=FORMAT, project=f"p{new_id()[1:]}")
+    config = template("config.toml").format(format=FORMAT, project=_project_id(root))
     disk.replace(root / "config.toml", config.encode())
 
 
@@ -45,6 +47,19 @@ def create_personal(root: Path) -> None:
     with disk.locked(folders.make_private(root, "local") / "create.lock"):
         if not store_config(root):
             create(root, standalone=True)
+
+
+def _project_id(root: Path) -> str:
+    """A new id, or the one that this store had until `git clean` took it: private memories carry it."""
+    project, repository = f"p{new_id()[1:]}", find_repository(root)
+    if repository and repository.work_tree != root:
+        kept = folders.state("projects", folders.key(root))
+        with suppress(OSError):
+            if kept.exists():
+                return kept.read_text("ascii")
+            folders.make_private(kept.parent)
+            disk.replace(kept, project.encode())
+    return project
 
 
 def _add(path: Path, text: str) -> None:

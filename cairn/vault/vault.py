@@ -201,6 +201,9 @@ class Vault:
             timer.start()
         self._chores[name] = chore
 
+    def has_chore(self, name: str) -> bool:
+        return name in self._chores
+
     def do_chores(self) -> None:
         with MUTEX:
             chores, self._chores = self._chores, {}

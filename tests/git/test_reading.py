@@ -72,7 +72,7 @@ def test_an_unborn_branch_holds_nothing(repo):
     (repo / "a.py").touch()
     assert (default_branch(repository), current_branch(repository)) == (None, "main")
     assert not Mainline(repository, PREFIX).holds("a.md", revision_of(b""))
-    assert (ever_committed(repository, PREFIX), changed_files(repository)) == (set(), ["a.py"])
+    assert (ever_committed(repository, PREFIX), changed_files(repository)) == ({}, ["a.py"])
 
 
 def test_the_configured_branch_wins_but_must_be_the_remotes(tmp_path):

@@ -55,3 +55,19 @@ def test_a_secret_is_masked_in_every_field():
         title=token, tags=(token,), sources=(Source("a", token),), meta={"db": {"password": FILLER}}
     )
     assert FILLER not in repr(secrets.masked(record))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"**Password:** {FILLER}",
+        f"**password**: {FILLER}",
+        f"`api_key`: {FILLER}",
+        f"DB_PASS={FILLER}",
+        f"postgres://app:p@{FILLER}@db/app",
+        f"Authorization: Basic {FILLER}",
+        f"aws_secret_access_key = /{FILLER[:39]}",
+    ],
+)
+def test_a_secret_is_masked_however_it_is_dressed(text):
+    assert FILLER[:8] not in secrets.mask(text)

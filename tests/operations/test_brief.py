@@ -125,3 +125,9 @@ def test_the_map_is_a_bounded_tree(store):
         ("build", 1),
     ]
     assert [node.topic for node in store.map(limit=2)] == ["auth", "auth/oauth"]
+
+
+def test_the_memory_file_does_not_depend_on_who_wrote_last(keywords, store, cairn, repo):
+    store.save("Indent with tabs", key="indent")
+    cairn("save", "Indent with spaces", "--key", "indent", "--scope", "team:web", "--as", "team:web")
+    assert "Indent with tabs" in (repo / ".cairn" / "MEMORY.md").read_text()

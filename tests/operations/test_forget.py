@@ -79,3 +79,9 @@ def test_a_forget_that_arrives_by_pull_clears_this_machine_too(store, repo, home
     git(repo, "pull", tmp_path / "other")
     assert store.get(saved.id).status == "forgotten"
     assert holding(b"zyzzyva", repo, home) == []
+
+
+def test_forget_says_that_the_file_name_still_quotes_the_text(keywords, store):
+    saved = store.save("Bo is on sick leave")
+    assert any("--erase" in notice for notice in store.forget(saved.id).notices)
+    assert "sick" not in store.forget(saved.id, erase=True).path

@@ -96,3 +96,36 @@ def test_where_the_state_folder_cannot_be_written_the_journal_waits_in_the_store
     assert list(repo.glob(".cairn/local/journal*")) == []
     Path(saved.path).unlink()
     assert store.restore_lost()[0].id == saved.id
+
+
+def test_an_edit_can_be_undone_after_the_archive_that_followed_it(keywords, store):
+    saved = store.save("First text")
+    store.edit(saved.id, body="Second text")
+    store.archive(saved.id)
+    assert [store.restore(saved.id).body for _ in range(2)] == ["Second text", "First text"]
+
+
+def test_a_store_that_git_clean_took_whole_comes_back_with_its_private_memories(keywords, store, repo):
+    saved = {store.save("Shared text").id, store.save("Private text", private=True).id}
+    git(repo, "clean", "-fdx")
+    assert any("restore --lost" in notice for notice in store.init().notices)
+    store.restore_lost()
+    assert {memory.id for memory in store.list()} == saved
+
+
+def test_a_memory_that_was_touched_up_and_committed_on_another_branch_is_not_lost(keywords, store, repo):
+    commit_all(repo)
+    git(repo, "switch", "-c", "feature")
+    with open(store.save("Only on the branch").path, "a") as file:
+        file.write("Touched up.\n")
+    commit_all(repo)
+    git(repo, "switch", "main")
+    assert not store.restore_lost()
+
+
+def test_a_forget_that_git_undid_is_named(keywords, store, repo):
+    saved = store.save("Better forgotten")
+    commit_all(repo)
+    store.forget(saved.id)
+    git(repo, "checkout", ".")
+    assert any(f"cairn forget {saved.id}" in notice for notice in store.restore_lost().notices)

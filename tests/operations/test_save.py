@@ -220,3 +220,36 @@ def test_a_topic_that_the_project_ignores_is_still_committed(store, repo):
     store.save("Text", topic="build")
     commit_all(repo)
     assert ".cairn/memories/build/" in git(repo, "ls-files")
+
+
+def test_what_settles_a_contest_keeps_the_fields_that_both_sides_had(keywords, store):
+    rivals = [store.save(f"Use {name}", scope="team:web", topic=name).id for name in ("npm", "yarn")]
+    for rival in rivals:
+        store.edit(rival, key="packages")
+    settled = store.save("Use pnpm", supersedes=rivals)
+    assert (settled.key, settled.scope, settled.topic) == ("packages", ("team:web",), "")
+
+
+def test_the_answer_to_a_question_is_not_a_question(keywords, store):
+    question = store.save("Which port does staging use?", kind="question", topic="staging")
+    answer = store.save("Staging uses port 9090", supersedes=question.id)
+    assert (answer.kind, answer.topic) == ("fact", "staging")
+
+
+def test_a_memory_that_expires_within_hours_is_active_until_then(keywords, store):
+    assert store.save("Deploys are frozen", expires="1h").status == "active"
+
+
+def test_an_option_without_its_value_is_a_usage_error(store, cairn):
+    assert "--key" in cairn("save", "Some text", "--key", status=2).err
+    assert not store.list()
+
+
+@pytest.mark.parametrize("option", ["--why", "--tag", "--agent", "--meta", "--source", "--excerpt"])
+def test_a_field_that_is_not_unicode_is_refused(store, cairn, option):
+    assert "UTF-8" in cairn("save", "Text", "--source", "a", option, "k=caf\udce9", status=1).err
+
+
+def test_meta_that_is_nested_too_deeply_is_refused(store, cairn):
+    line = '{"body": "Text", "meta": ' + '{"a": ' * 600 + "1" + "}" * 601
+    assert "nesting" in cairn("save", "--batch", "-", stdin=line, status=1).err

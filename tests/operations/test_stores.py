@@ -126,3 +126,14 @@ def test_status_counts_uncommitted_memories_and_warns_if_git_ignores_the_store(s
     )
     (repo / ".gitignore").write_text(".cairn/\n")
     assert "git ignores" in store.status().notices[0]
+
+
+def test_init_does_not_take_the_personal_store_for_a_folder(repo, cairn):
+    assert "first use" in cairn("init", "--personal", status=1).err
+    assert [path.name for path in repo.iterdir()] == [".git"]
+
+
+def test_init_makes_the_store_that_the_environment_names(keywords, repo, cairn, monkeypatch, tmp_path):
+    monkeypatch.setenv("CAIRN_DIR", str(tmp_path / "elsewhere"))
+    cairn("init")
+    assert cairn("save", "Kept elsewhere", "--json").json["path"].startswith(str(tmp_path / "elsewhere"))
