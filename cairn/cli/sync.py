@@ -1,5 +1,6 @@
 """Commands that share a store through git."""
 
+import os
 import random
 import sys
 from collections.abc import Callable, Sequence
@@ -27,6 +28,14 @@ LONGEST_BACK_OFF = 900.0
 _MOST_LISTED = 20
 _LARGEST_FILE = 10_000_000
 
+_tls_ca = click.option(
+    "--tls-ca",
+    type=click.Path(exists=True, dir_okay=False),
+    expose_value=False,
+    callback=lambda _context, _option, file: file and os.environ.update(CAIRN_TLS_CA=file),
+    help="Trust this certificate authority, as $CAIRN_TLS_CA does.",
+)
+
 
 def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
     rest = len(changes) - _MOST_LISTED
@@ -38,7 +47,8 @@ def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
 
 
 @command(lambda made: f"Cloned {render.count(made.memories, 'memory', 'memories')} into {made.path}")
-@click.argument("url")
+@click.argument("url", default="")
+@_tls_ca
 @click.option(
     "--branch", metavar="NAME", default="", help="The store's branch; the remote's default otherwise."
 )
@@ -46,7 +56,7 @@ def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
     "--backend", type=click.Choice(["files", "sqlite"]), default="files", help="Where documents are kept."
 )
 def clone(store: Store, url: str, branch: str, backend: str) -> "Cloned":
-    """Make ./.cairn from a store on a remote."""
+    """Make ./.cairn from a store on a remote, by default $CAIRN_URL."""
     return store.clone(url, branch=branch, backend=backend)
 
 
@@ -68,6 +78,7 @@ def _synced(done: "Synced") -> str:
 
 
 @command(_synced)
+@_tls_ca
 @click.option("--pull-only", is_flag=True, help="Take the remote's changes, and send nothing.")
 @click.option("--push-only", is_flag=True, help="Send your changes, and take nothing.")
 @click.option("--dry-run", is_flag=True, help="Say what would be pulled and pushed.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cairn.errors import GitError
-from cairn.git import refs, standalone
+from cairn.git import credentials, refs, standalone
 from cairn.git.config import settings
 from cairn.git.identity import without_credentials
 from cairn.git.mainline import current_branch
@@ -166,7 +166,7 @@ class Remote:
 
 def _run(folder: Path, url: str, *arguments: str) -> str:
     try:
-        return os.fsdecode(git(folder, *arguments, env=_ENVIRONMENT))
+        return os.fsdecode(git(folder, *arguments, env=_ENVIRONMENT | credentials.environment(url)))
     except GitError as error:
         said = without_credentials(error.message.partition(" failed: ")[2])
         reason = " ".join(" ".join(s for s in said.splitlines() if not s.startswith("hint:")).split())[:1000]
@@ -177,9 +177,11 @@ def _run(folder: Path, url: str, *arguments: str) -> str:
 
 def unreachable(url: str, reason: str) -> GitError:
     url = without_credentials(url)
+    check = f"the address and your credentials with `git ls-remote {url}`"
+    if credentials.is_server(url):
+        check = "that the server is up, that $CAIRN_TOKEN is a live token for this, and any --tls-ca"
     return GitError(
-        f"cannot reach {url}: {without_credentials(reason)}",
-        f"check the address and your credentials with `git ls-remote {url}`; your memories are safe here",
+        f"cannot reach {url}: {without_credentials(reason)}", f"check {check}; your memories are safe here"
     )
 
 

@@ -13,7 +13,7 @@ from dulwich.client import (
     LocalGitClient,
     get_transport_and_path,
 )
-from dulwich.config import Config, StackedConfig
+from dulwich.config import ConfigFile, StackedConfig
 from dulwich.errors import ChecksumMismatch, FileFormatException, GitProtocolError, NotGitRepository
 from dulwich.file import FileLocked
 from dulwich.objects import ZERO_SHA, ObjectID
@@ -21,6 +21,7 @@ from dulwich.refs import Ref
 from dulwich.repo import Repo, UnsupportedExtension
 
 from cairn.errors import GitError
+from cairn.git import credentials
 from cairn.git.identity import is_local
 from cairn.git.refs import HEADS
 from cairn.git.remote import unreachable
@@ -110,11 +111,26 @@ def _opened(store: GitStore) -> Repo:
 
 
 @contextmanager
-def _connected(url: str, folder: Path, config: Config, operation: str) -> Iterator[tuple[GitClient, str]]:
+def _connected(
+    url: str, folder: Path, config: StackedConfig, operation: str
+) -> Iterator[tuple[GitClient, str]]:
     try:
         address = str(folder / url) if is_local(url) else url
         ssh = os.environ.get("GIT_SSH_COMMAND")
-        client, path = get_transport_and_path(address, config, operation, quiet=True, ssh_command=ssh)
+        if authority := credentials.authority():
+            trusted = ConfigFile()
+            trusted.set("http", "sslCAInfo", os.fsencode(authority))
+            config = StackedConfig([trusted, *config.backends])
+        token = credentials.token_for(url) or None
+        client, path = get_transport_and_path(
+            address,
+            config,
+            operation,
+            quiet=True,
+            ssh_command=ssh,
+            username=token and "cairn",
+            password=token,
+        )
         with closing(client):
             yield client, path
     except (HTTPUnauthorized, HTTPProxyUnauthorized):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cairn.backends import choose_backend
 from cairn.errors import InvalidInput, NotFound, Refused
-from cairn.git import refs, standalone, trees
+from cairn.git import credentials, refs, standalone, trees
 from cairn.git.identity import is_local, without_credentials
 from cairn.git.remote import Remote, advertisement
 from cairn.git.store import GitStore
@@ -29,14 +29,20 @@ class Cloned(Result):
     memories: int
 
 
-def clone(session: Session, url: str, *, branch: str = "", backend: str = "files") -> Cloned:
-    """Make `./.cairn` a standalone store that syncs with a remote's branch, by default its main one."""
+def clone(session: Session, url: str = "", *, branch: str = "", backend: str = "files") -> Cloned:
+    """Make `./.cairn` a standalone store that syncs with a remote's branch, by default its main one.
+
+    With no `url`, the remote is the server that `$CAIRN_URL` names.
+    """
+    url = url or credentials.server_url()
     if backend not in BACKENDS:
         raise InvalidInput(
             f"a clone cannot start on {backend!r}", "use files or sqlite, then `cairn migrate`"
         )
     if not url.strip() or not url.isprintable():
-        raise InvalidInput(f"{url[:80]!r} is not a remote's address", "give a URL or a path")
+        raise InvalidInput(
+            f"{url[:80]!r} is not a remote's address", "give a URL or a path, or set $CAIRN_URL"
+        )
     root = locate.new_store(session.path(session.settings.store or "."))
     if any((root / name).exists() for name in (landing.CONFIG, ".git", "memories")):
         raise Refused(

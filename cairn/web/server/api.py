@@ -25,7 +25,7 @@ from cairn.operations.tokens import Role, Token
 from cairn.results import plain
 from cairn.vault.session import Session
 from cairn.vault.vault import MUTEX
-from cairn.web.server.access import MAX_BODY, Door, public, require
+from cairn.web.server.access import MAX_BODY, Door, public
 from cairn.web.server.host import Host
 from cairn.web.wire import object_in
 
@@ -74,24 +74,24 @@ class Api:
         return [name for name in self._listed if _token(context).role.covers(role_for(name))]
 
     def _answer(self, context: Context, name: str, given: dict[str, Any]) -> str:
-        with self._calling(_token(context), name, given) as settings:
-            return calls.answer(settings, name, given)
+        try:
+            with self._calling(_token(context), name, given) as settings:
+                return calls.answer(settings, name, given)
+        except (CairnError, OSError) as error:
+            raise public(error) from None
 
     def _prompts(self, context: Context) -> list[tuple[str, str, str]]:
         return calls.prompts(self._host.settings(_token(context)))
 
     @contextmanager
     def _calling(self, token: Token, name: str, given: Mapping[str, Any]) -> Iterator[Settings]:
-        require(token, role_for(name))
+        """The settings of a caller whose role allows the tool, once the call is known to be its to make."""
         settings = self._host.settings(token)
-        try:
-            with MUTEX:
-                if token.role is Role.WRITER and role_for(name) is Role.WRITER:
-                    for record in _touched(Session(settings), name, given):
-                        refuse_others_recap(token, record)
-                yield settings
-        except (CairnError, OSError) as error:
-            raise public(error) from None
+        with MUTEX:
+            if token.role is role_for(name) is Role.WRITER:
+                for record in _touched(Session(settings), name, given):
+                    refuse_others_recap(token, record)
+            yield settings
 
     def _placeless(self, settings: Settings, value: Any, key: str = "") -> Any:
         """A plain result without the host's paths. What a memory itself says is left as it is."""
