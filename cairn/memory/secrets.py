@@ -48,7 +48,7 @@ _RULES = {
     ),
     "url-password": (("://",), r"://[^\s:/@]{0,64}:([^\s/]{3,256})@[\w\[]"),
     "assignment": (
-        ("passw", "passp", "secret", "token", *(f"{end}key" for end in "_-iset")),
+        ("passw", "passp", "_pass", "secret", "token", *(f"{end}key" for end in "_-iset")),
         # A value with letters and digits, or any long one given to an environment variable.
         rf"""(?i:{_NAMES})["'`*]{{0,2}}[ \t]{{0,8}}[:=](?:\*\*)?[ \t]{{0,8}}["'`]?"""
         rf"((?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[A-Za-z]){_VALUE}{{8,512}}){_END}"

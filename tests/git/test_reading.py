@@ -50,7 +50,7 @@ def test_every_kind_of_clone_is_read(tmp_path, kind):
     assert mainline.holds("fact/a.md", revision_of(b"new\n"))
 
     revisions = ever_committed(repository, PREFIX)
-    assert {revision_of(b"one\n"), revision_of(b"new\n")} <= revisions
+    assert {revision_of(b"one\n"), revision_of(b"new\n")} <= revisions.keys()
     assert (revision_of(b"old\n") in revisions) == (kind != "shallow")
     git(clone, "switch", "-q", "--detach")
     assert current_branch(repository) == ""
