@@ -7,11 +7,10 @@ from datetime import datetime
 from enum import StrEnum
 
 from cairn.curation.pairs import Match, matches
-from cairn.errors import InvalidInput
 from cairn.memory import schema, secrets
 from cairn.memory.record import Freshness, Kind, Layer, Record
 from cairn.operations import freshness
-from cairn.operations.recall import EMBED_SECONDS
+from cairn.operations.recall import EMBED_SECONDS, check_limit
 from cairn.operations.selection import Selection
 from cairn.operations.serve import UNTRUSTED, Held, Reader
 from cairn.results import Listing
@@ -49,8 +48,7 @@ class Suggestion:
 def curate(session: Session, *, kind: str | None = None, limit: int = 0) -> Listing[Suggestion]:
     """Likely contradictions and duplicates, private memories worth sharing, and ones worth archiving."""
     wanted = [schema.checked("the kind", schema.choice(Concern), kind)] if kind else list(Concern)
-    if limit < 0:
-        raise InvalidInput(f"the limit cannot be {limit}", "give a number of results, or 0 for all")
+    check_limit(limit)
     held = _live(session)
     compared = [pair for pair in held if pair[1].kind not in _NOT_COMPARED]
     found = [] if wanted == [Concern.CULL] else _matches(session, compared)

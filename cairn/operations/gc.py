@@ -66,7 +66,7 @@ def _plan(vault: Vault) -> list[tuple[Record, Step]]:
     due = [(record, *step) for record in vault.catalog.records.values() for step in _due(vault, record)]
     removing = any(action is Action.REMOVE for _, action, _ in due)
     cited = _cited(vault) if removing else {}
-    committed = ever_committed(vault.repository, vault.prefix) if removing and vault.repository else set()
+    committed = ever_committed(vault.repository, vault.prefix) if removing and vault.repository else {}
     plan = []
     for record, action, reason in due:
         if action is Action.REMOVE and record.id in cited:

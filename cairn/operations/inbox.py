@@ -13,6 +13,7 @@ from cairn.memory import ids, schema, secrets
 from cairn.memory.record import Origin, Record, Source, Status
 from cairn.operations.batch import Batch, writing
 from cairn.operations.capture import is_running
+from cairn.operations.recall import check_limit
 from cairn.operations.save import store
 from cairn.operations.serve import served
 from cairn.results import Listing, Memory, listing
@@ -21,8 +22,7 @@ from cairn.vault.session import Session
 
 def inbox_list(session: Session, *, limit: int = 50) -> Listing[Memory]:
     """What waits for a verdict in this project, oldest first, after taking in the spool. 0 gives all."""
-    if limit < 0:
-        raise InvalidInput(f"the limit cannot be {limit}", "give a number of results, or 0 for all")
+    check_limit(limit)
     if is_running(session):
         drain_spool(session)
     elif spool.waiting(spool_folder(session)):
