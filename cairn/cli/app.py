@@ -90,6 +90,7 @@ def run(arguments: Sequence[str], caller: Caller | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # None where the caller closed it.
     caller = caller or Caller()
     try:
         status = cairn.main(list(arguments), "cairn", standalone_mode=False, obj=caller)

@@ -60,7 +60,8 @@ _FRAGMENTS = [(fragment, rule) for rule, (fragments, _) in _RULES.items() for fr
 
 _PLACEHOLDER = (
     r"(?i:example|your[_-]|xxxx|\*\*\*|\.\.\.|…|changeme|placeholder|redacted)"
-    r"|^(?:[$%<{~]|/(?![A-Za-z0-9+/]{39}$)|\./|[a-z]+://|(?i:pass|password|passwd|pwd|secret|token|postgres)\.?$)"
+    r"|^(?:[$%<{~]|/(?![A-Za-z0-9+/]{39}$)|\./|[a-z]+://)"
+    r"|^(?:(?i:pass|password|passwd|pwd|secret|token|postgres)\.?$)"
     r"|^(?:[A-Z]+_[A-Z\d_]+|(?:os|env|self|process|config|settings|secrets|var)\.[\w.]+)$"
 )
 _NOT_TEXT = frozenset({"id", "path", "revision", "text_hash"})

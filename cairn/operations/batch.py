@@ -8,7 +8,7 @@ from typing import Any
 
 from cairn.backends.contract import Write
 from cairn.documents import revision_of
-from cairn.errors import CairnError, Conflict, Forgotten
+from cairn.errors import CairnError, Conflict, Forgotten, StorageError
 from cairn.memory import document, ids, secrets
 from cairn.memory.record import Record, Status
 from cairn.operations import upkeep
@@ -154,7 +154,13 @@ def writing(session: Session, vault: Vault, action: str) -> Iterator[Batch]:
             batch.close()
         if not batch.applied:
             return
-        vault.scrub()
+        try:
+            vault.scrub()
+        except OSError as error:
+            raise StorageError(
+                f"the memory is forgotten, but this machine's caches still hold its text: {error}",
+                "the next command that can write there, such as one outside a sandbox, clears them",
+            ) from error
         try:
             upkeep.after_write(session, vault, action)
         except (CairnError, OSError) as error:

@@ -139,16 +139,19 @@ class Vault:
             return
         gone, self.catalog.forgotten = self.catalog.forgotten, []
         gone = [old for old in gone if all(record.is_stub for record in self.catalog.by_id.of(old.id))]
+        if gone:  # First, and whether or not this machine still knows the text: agents read this file.
+            (self.root / "MEMORY.md").unlink(missing_ok=True)
         versions = [record for record in gone if not record.is_stub]
         for entry in (entry for record in gone for entry in self.journal.entries(record.id)):
             for data in filter(None, (entry.before, entry.after)):
                 with suppress(InvalidInput):
                     versions.append(self.parse(data, entry.path))
         self.journal.scrub({record.id for record in gone})
-        if texts := {indexed_text(record) for record in versions if not record.is_stub}:
-            self.index.purge(texts)
+        texts = {indexed_text(record) for record in versions if not record.is_stub}
+        # A small store has no snapshot to tell what the text was, yet its index may hold the words.
+        if texts or (gone and (self.cache / "index").is_dir()):
             self.backend.scrub()
-            (self.root / "MEMORY.md").unlink(missing_ok=True)
+            self.index.purge(texts)
         self.catalog.refresh(snapshot=True)
 
     def parse(self, data: bytes, path: str) -> Record:
