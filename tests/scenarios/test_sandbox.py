@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from cairn import Store
+from cairn.config import Settings
 from tests.support import MODELS, Printed, git
 
 # A user namespace lets anyone mount, and the new network has no way out.
@@ -124,7 +125,8 @@ def test_the_journal_catches_up_and_then_outlives_git_clean(keywords, store, san
     assert {memory.body for memory in store.restore_lost()} == {SESSIONS, INVOICES}
 
 
-def test_the_next_command_outside_makes_the_commit_of_a_standalone_store(keywords, repo, sandboxed):
+@pytest.mark.parametrize("resident", [False, True])
+def test_the_next_read_outside_commits_a_standalone_store(keywords, repo, sandboxed, resident):
     store = Store()
     root = store.init(standalone=True).path
 
@@ -132,6 +134,19 @@ def test_the_next_command_outside_makes_the_commit_of_a_standalone_store(keyword
 
     assert any("the write is safe" in notice for notice in saved["notices"])
     assert not git(root, "ls-tree", "-r", "HEAD", "memories")
-    store.list()
+    with Store.of(Settings(resident=resident)) as outside:
+        outside.list()
     assert saved["id"] in git(root, "ls-tree", "-r", "HEAD", "memories")
     assert not git(root, "status", "--porcelain")
+
+
+def test_a_forget_says_what_it_could_not_clear_and_the_next_read_outside_does(store, sandboxed, home, repo):
+    saved = store.save(SESSIONS, title="Timeouts")
+    store.reindex()
+
+    error = sandboxed("forget", saved.id, "--yes", status=1)["error"]
+
+    assert "is forgotten" in error["message"]
+    assert not files_holding(SESSIONS, repo)
+    assert not store.list()
+    assert not files_holding(SESSIONS, home) + files_holding("thirti", home)
