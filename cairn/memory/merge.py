@@ -140,7 +140,8 @@ def _pieces(base: bytes, ours: bytes, theirs: bytes) -> list[lines.Piece]:
     )
     merged = fields.merge(*headers)
     fence = [header.FENCE] if any(merged) else []
-    return [*fence, *merged, *fence, *lines.merge(*bodies)]
+    # An edit drops the white space that ends a body, which must not count as changing its last line.
+    return [*fence, *merged, *fence, *lines.merge(*map(str.rstrip, bodies))]
 
 
 def _checked(path: str, data: bytes, like: _File) -> _File:

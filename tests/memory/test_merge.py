@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,6 +91,16 @@ def test_two_memories_at_one_path_and_unreadable_versions_all_survive():
 
 def test_a_file_without_a_header_gets_none():
     assert merged(b"a\nb\n", b"A\nb\n", b"a\nB") == {PATH: b"A\nB\n"}
+
+
+@pytest.mark.parametrize("base", [memory(body="one\ntwo \nthree  \n\n"), memory().replace(b"\n", b"\r")])
+def test_edits_merge_whatever_white_space_and_line_ends_were_typed(base):
+    record = document.parse(base).record
+    ours, theirs = (
+        document.rewrite(base, replace(record, body=record.body.replace(word, word.upper())))
+        for word in ("one", "three")
+    )
+    assert [it.body.split() for it in records(merged(base, ours, theirs))] == [["ONE", "two", "THREE"]]
 
 
 def test_changes_that_are_too_large_together_fork():
