@@ -75,13 +75,16 @@ def _steps(store: GitStore, vault: Vault, exposures: dict[Addition, Record]) -> 
         else f"--path {shlex.quote(vault.prefix + version.path)}"
         for version, stub in exposures.items()
     }
+    again = " and ".join(
+        f"`cairn forget {name} --erase --yes`" for name in sorted({stub.id for stub in exposures.values()})
+    )
     share, follow = (
-        ("`cairn sync`", "`cairn sync --yes` in every clone")
+        ("`cairn sync`", f"in every clone, `cairn sync --yes`, then {again}")
         if store.standalone
         else ("`cairn commit` and `git push`", "have everyone clone again")
     )
     return [
         f"it is in history that Cairn will not rewrite. To remove it: 1. {share}; 2. in a fresh clone, "
         f"`git filter-repo --invert-paths {' '.join(sorted(filters))}`; "
-        f"3. `git push --force --all URL`; 4. {follow}"
+        f"3. `git push --force --all URL` and `git push --force --tags URL`; 4. {follow}"
     ]

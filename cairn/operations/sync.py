@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from cairn.errors import GitError, InvalidInput, Refused, SecretFound
-from cairn.git import project, refs, standalone
+from cairn.git import project, refs, rewriting, standalone
 from cairn.git.config import settings
 from cairn.git.graph import divergence
 from cairn.git.mainline import current_branch, default_branch
@@ -193,7 +193,8 @@ class _Sync:
     def _check_remote(self, theirs: str) -> bool:
         """Refuse a branch that this standalone store must not follow. True if its history was rewritten."""
         seen = self.remote.last_seen(self.branch)
-        if seen == theirs:
+        fetched = rewriting.holds_dropped_commits(self.store, self.remote.tracking_ref(self.branch), theirs)
+        if seen == theirs and not fetched:
             return False
         landing.require_store(self.store, theirs, self.where)
         config = landing.fetched_config(self.store, theirs)
@@ -202,7 +203,7 @@ class _Sync:
                 f"{self.where} is another project's store, and Postgres keeps documents by project",
                 "run `cairn migrate --to sqlite`, sync, then migrate back",
             )
-        rewritten = not self.store.is_ancestor(seen, theirs)
+        rewritten = fetched or not self.store.is_ancestor(seen, theirs)
         if rewritten:
             self._ask(
                 f"the history of {self.where} was rewritten, perhaps to remove a secret",

@@ -65,7 +65,7 @@ def test_a_deleted_memory_can_be_read_from_the_past_but_not_a_forgotten_one(stor
         store.get(forgotten.id, at="HEAD")
     assert commit[:12] in stub.held_by[0]
     assert stub.held_by[1:] == ("branch main", "branch release")
-    assert any("git filter-repo --invert-paths" in notice for notice in stub.notices)
+    assert any("git filter-repo --invert-paths" in it and "--force --tags" in it for it in stub.notices)
     assert git(repo, "rev-parse", "HEAD") == commit
 
 

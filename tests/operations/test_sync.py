@@ -234,16 +234,22 @@ def test_a_secret_typed_by_hand_is_not_pushed_even_from_history(team, ana):
     assert TOKEN.encode() not in everything_in(team.remote)
 
 
-def test_a_rewritten_remote_does_not_get_its_old_history_back(team, ana, bo):
+@pytest.mark.parametrize("fetched", [False, True])
+def test_a_rewritten_remote_does_not_get_its_old_history_back(team, ana, bo, fetched):
     name = shared("the leaked words", ana, bo)
     ana.forget(name, erase=True)
     ana.sync()
     fresh = git(team.remote, "commit-tree", "-m", "Start again", "main^{tree}")
     git(team.remote, "update-ref", "refs/heads/main", fresh)
     bo.save("written meanwhile")
+    if fetched:  # As an editor does in the background.
+        git(root_of(bo), "fetch")
     with pytest.raises(Refused, match="rewritten"):
         bo.sync()
     settle(bo, ana)
+    assert not bo.sync().pushed
+    bo.forget(name, erase=True)
+    assert b"leaked" not in everything_in(root_of(bo))
     assert bodies(ana) == ["written meanwhile"]
     assert "leaked" not in git(team.remote, "log", "-p", "--all")
 
