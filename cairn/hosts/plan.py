@@ -8,8 +8,7 @@ from pathlib import Path
 
 from cairn import disk
 from cairn.errors import ConfigError, Refused
-
-MARK = "Written by `cairn setup`. Delete this line to keep your own changes."
+from cairn.operations.ingest import SETUP_MARK
 
 _MAX_BYTES = 50_000_000
 
@@ -51,9 +50,9 @@ class Plan:
             self._after[self._real(path)] = None if emptied else changed
 
     def own(self, path: Path, text: str | None) -> None:
-        """Write or remove (None) a file that is wholly Cairn's, as `MARK` in it says."""
+        """Write or remove (None) a file that is wholly Cairn's, as `SETUP_MARK` in it says."""
         present = self.read(path)
-        if present is None or MARK in present:
+        if present is None or SETUP_MARK in present:
             self._after[self._real(path)] = text
         elif text is not None:
             self.notices.append(f"{path} was left alone: `cairn setup` did not write it")

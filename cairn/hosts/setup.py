@@ -15,8 +15,9 @@ from cairn import folders
 from cairn.errors import CairnError, InvalidInput, NotFound, Unavailable
 from cairn.hosts import known, merging
 from cairn.hosts.known import HOSTS, Host, Place
-from cairn.hosts.plan import MARK, Change, Plan
+from cairn.hosts.plan import Change, Plan
 from cairn.hosts.trial import listed_tools
+from cairn.operations.ingest import SETUP_MARK
 from cairn.results import Result
 from cairn.store import Store
 from cairn.vault.session import Session
@@ -136,7 +137,7 @@ def _plan_hooks(plan: Plan, target: _Target, name: str, remove: bool) -> None:
     if name == "opencode":
         plugin = (folders.shipped("hooks") / "opencode" / "cairn.js").read_text("utf-8")
         plugin = plugin.replace(json.dumps(PROGRAM), json.dumps(target.program), 1)
-        plan.own(path, None if remove else f"// {MARK}\n{plugin}")
+        plan.own(path, None if remove else f"// {SETUP_MARK}\n{plugin}")
     else:
         entries = {} if remove else known.hook_entries(name, target.program)
         blank = '{\n  "version": 1\n}\n' if name == "cursor" else "{}\n"
@@ -151,7 +152,7 @@ def _plan_skills(plan: Plan, target: _Target, host: Host, skills: dict[str, str]
     folder = target.path(host, host.skills)
     present = {file.parent.name for file in folder.glob("*/SKILL.md") if not file.parent.is_symlink()}
     for name in sorted(present | skills.keys()):
-        text = f"{skills[name].rstrip()}\n\n<!-- {MARK} -->\n" if name in skills else None
+        text = f"{skills[name].rstrip()}\n\n<!-- {SETUP_MARK} -->\n" if name in skills else None
         plan.own(folder / name / "SKILL.md", text)
 
 

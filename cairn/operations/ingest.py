@@ -20,6 +20,8 @@ from cairn.vault import locate
 from cairn.vault.session import Session
 from cairn.vault.vault import Vault
 
+SETUP_MARK = "Written by `cairn setup`. Delete this line to keep your own changes."
+"""What makes a file wholly Cairn's: `setup` may replace it, and it is none of the project's notes."""
 MAX_FILE_BYTES = 10_000_000
 _MOST_NAMED = 5
 
@@ -121,8 +123,9 @@ class _Shelf:
                 f"{file} is binary or UTF-16", "save it as UTF-8; for a database use `cairn import`"
             )
         note = self._note(file, text)
+        shipped = text.rstrip().endswith(f"<!-- {SETUP_MARK} -->")
         try:
-            parts = list(notes.read(text, note, self._standing))
+            parts = [] if shipped else list(notes.read(text, note, self._standing))
         except InvalidInput as error:
             raise InvalidInput(f"{file} cannot be read: {error.message}", error.hint) from None
         self._read |= {note.name, note.personal_name}

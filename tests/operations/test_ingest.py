@@ -178,6 +178,13 @@ def test_the_store_ignored_trees_and_cairns_own_snippet_are_skipped(store, repo)
         store.ingest(".cairn/memories")
 
 
+def test_the_skills_that_setup_wrote_are_skipped_but_not_the_projects_own(store, repo, cairn):
+    cairn("setup", "claude")
+    write(repo / ".claude/skills/deploy/SKILL.md", "ours")
+    store.ingest(".")
+    assert [memory.body for memory in store.list()] == ["ours"]
+
+
 def test_bad_files_are_named_and_block_nothing(store, repo, tmp_path):
     write(repo / "docs/later.md", "kept")
     store.ingest("docs")
