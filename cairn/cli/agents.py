@@ -18,7 +18,8 @@ def _set_up(result: "SetUp | GitSetup") -> str:
     from cairn.hosts.setup import SetUp
 
     if not isinstance(result, SetUp):
-        return "\n".join(result.changes) or "Nothing to change."
+        would = "would have " if result.dry_run else ""
+        return "\n".join(would + line for line in result.changes) or "Nothing to change."
     would = "would be " if result.dry_run else ""
     lines = [f"{would}{change.action} {change.path}" for change in result.changes] or ["Nothing to change."]
     tried = [f"Tried `cairn mcp`: it lists {len(result.tools)} tools."] if result.tools else []

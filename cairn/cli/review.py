@@ -81,7 +81,7 @@ def _proposed(it: "Proposal") -> str:
         [
             f"Proposed {render.count(len(it.files), 'file')} on the branch {it.branch}.",
             *([f"Open a pull request: {it.url}"] if it.url else []),
-            f"To review it without one: cairn review show {it.name}",
+            f"To review it here: cairn review show {it.name}",
         ]
     )
 

@@ -29,6 +29,7 @@ _BLOCK = r"^# >>> cairn {name} >>>\n.*?^# <<< cairn <<<\n"
 class GitSetup(Result):
     changes: tuple[str, ...]
     """What was done, or would be, a line each. Empty if all was in place already."""
+    dry_run: bool
 
 
 def setup_git(session: Session, *, remove: bool = False, dry_run: bool = False) -> GitSetup:
@@ -42,7 +43,8 @@ def setup_git(session: Session, *, remove: bool = False, dry_run: bool = False) 
         raise Refused(f"core.hooksPath is {folder}, which turns hooks off", "unset it, then run this again")
     hooks = [_Hook(folder / name, dry_run) for name in HOOKS]
     if remove:
-        return GitSetup((*(line for hook in hooks for line in hook.remove()), *_driver(merging, "", dry_run)))
+        changes = [line for hook in hooks for line in hook.remove()]
+        return GitSetup((*changes, *_driver(merging, "", dry_run)), dry_run)
     if not folder.resolve().is_relative_to(hooked.common_dir.resolve()):
         session.notice(f"core.hooksPath puts the hooks in {folder}, which others may share")
     program, store = _program(session), session.vault.root.relative_to(hooked.work_tree).as_posix()
@@ -51,7 +53,7 @@ def setup_git(session: Session, *, remove: bool = False, dry_run: bool = False) 
         "else git merge-file -L ours -L base -L theirs %A %O %B; fi"
     )
     changes = [line for hook in hooks for line in hook.add(program, store)]
-    return GitSetup((*changes, *_driver(merging, driver, dry_run)))
+    return GitSetup((*changes, *_driver(merging, driver, dry_run)), dry_run)
 
 
 class _Hook:
@@ -78,7 +80,7 @@ class _Hook:
                 yield self._move_aside()
         shebang, _, rest = text.partition("\n")
         self._write(f"{shebang}\n{block}{rest}")
-        yield f"add Cairn's lines to {self._path}"
+        yield f"added Cairn's lines to {self._path}"
 
     def remove(self) -> Iterator[str]:
         text = _without(self._text, r"[^\n]*")
@@ -90,14 +92,14 @@ class _Hook:
             self._moved.replace(self._path)
         elif not self._dry_run:
             self._path.unlink()
-        yield f"remove Cairn's lines from {self._path}"
+        yield f"removed Cairn's lines from {self._path}"
 
     def _move_aside(self) -> str:
         if os.path.lexists(self._moved):
             raise Refused(f"both {self._path} and {self._moved.name} exist", "remove the one you do not use")
         if not self._dry_run:
             self._path.rename(self._moved)
-        return f"move {self._path} to {self._moved.name}, from where it still runs"
+        return f"moved {self._path} to {self._moved.name}, from where it still runs"
 
     def _write(self, text: str) -> None:
         if not self._dry_run:

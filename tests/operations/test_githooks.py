@@ -98,3 +98,10 @@ def real_environment():
         f"PIP_{name.rpartition('.')[2].upper().replace('-', '_')}": it.strip("'") for name, _, it in pairs
     }
     return {"PIP_CACHE_DIR": str(ROOT / ".pytest_cache" / "pip"), "PIP_NO_COMPILE": "0", **found}
+
+
+def test_a_dry_run_does_not_read_as_done(store, cairn):
+    planned, done = cairn("setup", "git", "--dry-run").out, cairn("setup", "git").out
+    assert done.startswith("added") and planned.splitlines() == [
+        f"would have {it}" for it in done.splitlines()
+    ]
