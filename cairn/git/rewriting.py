@@ -16,7 +16,7 @@ from cairn.git.store import GitStore
 from cairn.git.trees import Entry
 
 _STASH = "refs/stash"
-_FORCED = re.compile(rb"^([0-9a-f]{40,64}) .*: forced-update$", re.MULTILINE)
+_FORCED = re.compile(r"^([0-9a-f]{40,64}) .*: forced-update$", re.MULTILINE)
 
 
 def published(objects: Objects) -> set[str]:
@@ -26,16 +26,15 @@ def published(objects: Objects) -> set[str]:
 
 
 def holds_dropped_commits(store: GitStore, tracking_ref: str, tip: str) -> bool:
-    """Whether HEAD has commits that the remote has since dropped, in a rewrite that plain git fetched.
+    """Whether HEAD has commits that a remote's branch once had, and no longer has at `tip`.
 
-    That fetch moved the tracking ref, so only its log still says where the branch was.
+    A plain `git fetch` moves the tracking ref, after which only its log says where the branch was.
     """
     log = store.repository.common_dir / "logs" / tracking_ref
-    for was in _FORCED.findall(log.read_bytes()) if log.is_file() else ():
+    forced = _FORCED.findall(log.read_text(encoding="latin-1")) if log.is_file() else []
+    for was in {refs.resolve(store.repository, tracking_ref), *forced} - {None, tip}:
         with suppress(MissingObject):
-            if not all(
-                store.is_ancestor(base, tip) for base in store.merge_bases(store.head(), was.decode())
-            ):
+            if not all(store.is_ancestor(base, tip) for base in store.merge_bases(store.head(), was)):
                 return True
     return False
 

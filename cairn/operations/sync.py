@@ -192,9 +192,8 @@ class _Sync:
 
     def _check_remote(self, theirs: str) -> bool:
         """Refuse a branch that this standalone store must not follow. True if its history was rewritten."""
-        seen = self.remote.last_seen(self.branch)
-        fetched = rewriting.holds_dropped_commits(self.store, self.remote.tracking_ref(self.branch), theirs)
-        if seen == theirs and not fetched:
+        seen, dropped = self.remote.last_seen(self.branch), self._holds_dropped_commits(theirs)
+        if seen == theirs and not dropped:
             return False
         landing.require_store(self.store, theirs, self.where)
         config = landing.fetched_config(self.store, theirs)
@@ -203,7 +202,7 @@ class _Sync:
                 f"{self.where} is another project's store, and Postgres keeps documents by project",
                 "run `cairn migrate --to sqlite`, sync, then migrate back",
             )
-        rewritten = fetched or not self.store.is_ancestor(seen, theirs)
+        rewritten = dropped or not self.store.is_ancestor(seen, theirs)
         if rewritten:
             self._ask(
                 f"the history of {self.where} was rewritten, perhaps to remove a secret",
@@ -211,8 +210,16 @@ class _Sync:
             )
         return rewritten
 
+    def _holds_dropped_commits(self, theirs: str) -> bool:
+        return rewriting.holds_dropped_commits(self.store, self.remote.tracking_ref(self.branch), theirs)
+
     def _check_project(self, head: str | None, theirs: str | None) -> None:
         """In a project's repository, only commits that touch the store alone may travel."""
+        if theirs and self._holds_dropped_commits(theirs):
+            raise Refused(
+                f"the history of {self.where} was rewritten, and a sync would push the old commits back",
+                "run `git pull --rebase`, then sync; or clone again",
+            )
         shared = self._shared(theirs)
         parted = divergence(self.store.objects, [head] if head else [], [shared] if shared else [])
         if head and shared and not parted.bases and self.store.objects.shallow:

@@ -195,3 +195,22 @@ def test_a_secret_typed_by_hand_is_refused_and_conflict_markers_are_left_out(sto
     file.write_text("<<<<<<< a\nx\n=======\ny\n>>>>>>> b\n")
     assert "typed.md is held back" in store.commit().notices[0]
     assert "typed.md" not in git(repo, "ls-files")
+
+
+@pytest.mark.parametrize("fetched", [False, True])
+def test_commits_that_the_remote_dropped_are_not_pushed_back(tmp_path, fetched):
+    ana, bo = project(tmp_path)
+    remote = tmp_path / "remote.git"
+    ana.save("the leaked words")
+    ana.sync()
+    bo.sync()
+    git(remote, "update-ref", "refs/heads/main", "main~")
+    bo.save("written meanwhile")
+    if fetched:
+        git(tmp_path / "bo", "fetch")
+    with pytest.raises(Refused, match="rewritten"):
+        bo.sync()
+    git(tmp_path / "bo", "pull", "--rebase")
+    bo.sync()
+    log = git(remote, "log", "-p", "--all")
+    assert "meanwhile" in log and "leaked" not in log
