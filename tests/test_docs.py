@@ -97,7 +97,7 @@ def test_every_relative_link_leads_somewhere(page):
 def test_every_command_and_option_that_is_named_exists(page):
     code = [token.content for token in tokens(page) if token.type in ("fence", "code_inline")]
     lines = [line for text in code for line in INVOCATION.findall(text.replace("\\\n", " "))]
-    lines += [text for text in code if text.partition(" ")[0] in app.COMMANDS and " --" in text]
+    lines += [text for text in code if re.fullmatch(".* --.*", text) and text.split()[0] in app.COMMANDS]
     assert [(line, word) for line in lines for word in unknown_words(line)] == []
 
 
