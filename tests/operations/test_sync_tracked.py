@@ -197,8 +197,8 @@ def test_a_secret_typed_by_hand_is_refused_and_conflict_markers_are_left_out(sto
     assert "typed.md" not in git(repo, "ls-files")
 
 
-@pytest.mark.parametrize("fetched", [False, True])
-def test_commits_that_the_remote_dropped_are_not_pushed_back(tmp_path, fetched):
+@pytest.mark.parametrize("fetched_by", [None, "git", "review"])
+def test_commits_that_the_remote_dropped_are_not_pushed_back(tmp_path, fetched_by):
     ana, bo = project(tmp_path)
     remote = tmp_path / "remote.git"
     ana.save("the leaked words")
@@ -206,8 +206,10 @@ def test_commits_that_the_remote_dropped_are_not_pushed_back(tmp_path, fetched):
     bo.sync()
     git(remote, "update-ref", "refs/heads/main", "main~")
     bo.save("written meanwhile")
-    if fetched:
+    if fetched_by == "git":
         git(tmp_path / "bo", "fetch")
+    elif fetched_by == "review":
+        bo.review_list()
     with pytest.raises(Refused, match="rewritten"):
         bo.sync()
     git(tmp_path / "bo", "pull", "--rebase")
