@@ -1,5 +1,6 @@
 """The `cairn` command. Everyday commands go to the resident before click, or anything else, is imported."""
 
+import gc
 import sys
 
 from cairn.resident import client
@@ -30,10 +31,18 @@ def main() -> int:
         pass
     except (BrokenPipeError, KeyboardInterrupt):
         return 1
+    return _run_here(arguments, request)
+
+
+def _run_here(arguments: list[str], request: str) -> int:
+    # Most commands build a large heap once and exit, so looking for garbage in it is a tenth of their time.
+    gc.set_threshold(200_000)
     from cairn.cli.app import run
     from cairn.cli.command import Caller
 
-    return run(arguments, Caller(request=request))
+    status = run(arguments, Caller(request=request))
+    gc.freeze()
+    return status
 
 
 def is_warm(arguments: list[str]) -> bool:

@@ -13,6 +13,9 @@ from cairn.index.index import Index
 Accept = Callable[[int, str], bool]
 
 K1, B = 1.2, 0.75
+EXACT_UP_TO = 4_000
+"""Past this many documents, reading every vector takes longer than the rest of a search."""
+FEWEST_COMPARED = 500
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,32 @@ class Corpus:
             scores[term.places] += term.idf * (K1 + 1) * term.counts / (term.counts + damping)
         return scores
 
-    def cosines(self, vector: Floats | None) -> Floats:
+    def cosines(self, vector: Floats | None, *, roughly: bool = False) -> Floats:
         """Each place's cosine with a vector; minus infinity where there is nothing to compare."""
         cosines = np.full(self.size, -np.inf, np.float32)
         for index, start, stop in zip(self._indexes, self._starts, self._starts[1:], strict=False):
-            if vector is not None and index.meanings:
-                np.copyto(cosines[start:stop], index.meanings.cosines(vector), where=index.keywords.live)
+            if vector is not None and (meanings := index.meanings):
+                found = meanings.estimates(vector) if roughly else meanings.cosines(vector)
+                np.copyto(cosines[start:stop], found, where=index.keywords.live)
         return cosines
+
+    def likely_cosines(self, vector: Floats | None, bonus: Floats | None = None) -> tuple[Floats, Flags]:
+        """The cosines, and which places have only an estimate: in a large corpus, all but the promising.
+
+        `bonus` is what each place will score on top of its cosine.
+        """
+        roughly = vector is not None and self.documents > EXACT_UP_TO
+        cosines = self.cosines(vector, roughly=roughly)
+        estimated = np.isfinite(cosines) & roughly
+        if vector is not None and roughly:
+            promise = cosines if bonus is None else cosines + bonus
+            count = FEWEST_COMPARED + self.documents // 80
+            places = np.flatnonzero((promise >= np.partition(promise, -count)[-count]) & estimated)
+            for index, start, stop in zip(self._indexes, self._starts, self._starts[1:], strict=False):
+                if index.meanings and len(own := places[(start <= places) & (places < stop)]):
+                    cosines[own] = index.meanings.cosines_of((own - start).astype(np.int32), vector)
+            estimated[places] = False
+        return cosines, estimated
 
     def signs(self, places: Sequence[int], vector: Floats) -> list[bytes]:
         """The token signs of each place's passage closest to a vector."""

@@ -1,6 +1,6 @@
 """The vectors of a store's passages in memory, and the work of getting those that are missing."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import filterfalse, islice
 
 import numpy as np
@@ -10,6 +10,7 @@ from cairn.index.embedder import Embedder
 from cairn.index.embedding import Embedding, Floats, Ints, pack, unit, unpack
 from cairn.index.growing import Growing
 from cairn.index.passages import passages
+from cairn.index.sketches import Sketches
 from cairn.index.snapshot import Passages
 from cairn.index.vector_cache import KEY_BYTES, VectorCache, key_of
 
@@ -41,6 +42,7 @@ class Meanings:
         self.keys = bytearray(packed.keys)
         self._components = Growing(np.float32)
         unpack(packed.vectors, out=self._components.reserve(len(packed.vectors) // 2))
+        self._sketches = Sketches()
         # A long document takes several calls of `advance`, which hands its work on in these.
         self._begun: dict[int, dict[bytes, str]] = {}
         self._gathered: dict[bytes, Floats] = {}
@@ -86,16 +88,26 @@ class Meanings:
 
     def cosines(self, vector: Floats) -> Floats:
         """For each row, the cosine of its closest passage; minus infinity where it has no vectors."""
-        best = np.full(len(self._sizes.array), -np.inf, np.float32)
-        if self.width:
-            if self.width != len(vector):
-                raise self._changed()
-            np.maximum.at(best, self._owners.array, self._matrix @ vector)
-        return best
+        return self._by_row(vector, lambda: self._matrix @ vector)
 
-    def signs(self, rows: Iterable[int], vector: Floats) -> list[bytes]:
+    def estimates(self, vector: Floats) -> Floats:
+        """The same, judged by how many components agree in sign, from a thirty-second of the memory."""
+        return self._by_row(vector, lambda: self._sketches.cosines(self._matrix, vector))
+
+    def cosines_of(self, rows: Ints, vector: Floats) -> Floats:
+        """The cosines of some rows that have vectors."""
+        sizes = self._sizes.array[rows]
+        return np.maximum.reduceat(self._matrix[self._positions(rows)] @ vector, np.cumsum(sizes) - sizes)
+
+    def signs(self, rows: list[int], vector: Floats) -> list[bytes]:
         """For each row, the token signs of its passage closest to a vector, made again if they are lost."""
-        keys = {row: self._key(self._span(row).start + self._closest(row, vector)) for row in rows}
+        spans = zip(rows, self._firsts.array[rows].tolist(), self._sizes.array[rows].tolist(), strict=True)
+        keys = {
+            row: self._key(
+                first + (int(np.argmax(self._matrix[first : first + size] @ vector)) if size > 1 else 0)
+            )
+            for row, first, size in spans
+        }
         found = self._cache.signs(keys.values())
         for row, key in keys.items():
             if key not in found and (text := self._passages(row).get(key)):
@@ -109,9 +121,7 @@ class Meanings:
     def packed(self, rows: Ints) -> Passages:
         """The passages of some rows, in that order, for a snapshot."""
         sizes = self._sizes.array[rows]
-        order = np.repeat(self._firsts.array[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
-            sizes.sum()
-        )
+        order = self._positions(rows)
         keys = np.frombuffer(bytes(self.keys), np.uint8).reshape(-1, KEY_BYTES)[order]
         blocks = np.array_split(order, len(order) // 4096 + 1)  # So as not to copy the whole matrix.
         vectors = b"".join(pack(self._matrix[block]) for block in blocks)
@@ -120,6 +130,20 @@ class Meanings:
     @property
     def _matrix(self) -> Floats:
         return self._components.array.reshape(len(self._owners.array), self.width)
+
+    def _by_row(self, vector: Floats, by_passage: Callable[[], Floats]) -> Floats:
+        best = np.full(len(self._sizes.array), -np.inf, np.float32)
+        if self.width:
+            if self.width != len(vector):
+                raise self._changed()
+            np.maximum.at(best, self._owners.array, by_passage())
+        return best
+
+    def _positions(self, rows: Ints) -> Ints:
+        """Where in the matrix the passages of some rows are, row after row."""
+        sizes = self._sizes.array[rows]
+        offsets = np.repeat(self._firsts.array[rows] - (np.cumsum(sizes) - sizes), sizes)
+        return np.asarray(offsets + np.arange(len(offsets)), np.int32)
 
     def _passages(self, row: int) -> dict[bytes, str]:
         return {key_of(passage): passage for passage in passages(self._text_of(row))}
@@ -130,9 +154,6 @@ class Meanings:
 
     def _key(self, at: int) -> bytes:
         return bytes(self.keys[at * KEY_BYTES : (at + 1) * KEY_BYTES])
-
-    def _closest(self, row: int, vector: Floats) -> int:
-        return int(np.argmax(self._matrix[self._span(row)] @ vector)) if self._sizes.array[row] > 1 else 0
 
     def _embed(self, texts: Mapping[bytes, str]) -> dict[bytes, Embedding]:
         if not texts:

@@ -69,7 +69,7 @@ def similar(indexes: Sequence[Index], text: str, accept: Accept, limit: int, *, 
     try:
         meanings = _catch_up(indexes, wait)
         corpus = Corpus(indexes)
-        cosines = corpus.cosines(meanings.vectors_of({key: opening})[key] if meanings else None)
+        cosines, _ = corpus.likely_cosines(meanings.vectors_of({key: opening})[key] if meanings else None)
     except Unavailable:
         corpus = Corpus(indexes)
         cosines = corpus.cosines(None)

@@ -65,15 +65,21 @@ class Scoring:
         self._corpus, self._query, self._embedding = corpus, query, embedding
         self.spellings = analyzer.keywords(query)
         self.terms = {term: corpus.term(term) for term in self.spellings}
-        self.cosines = corpus.cosines(embedding.vector if embedding else None)
         bm25 = corpus.bm25(list(self.terms.values()))
         self._keywords: Floats = bm25 / (bm25.max() or np.float32(1))
         self._holders = _holding_all(corpus, self.terms)
+        self._all_words = self._holders * np.float32(ALL_WORDS if len(query.split()) > 1 else LOOKUP)
+        self._vector = embedding.vector if embedding else None
+        bonus = (self._keywords * np.float32(KEYWORDS) + self._all_words) / np.float32(MEANING)
+        self.cosines, self._estimated = corpus.likely_cosines(self._vector, bonus)
 
     def shortlist(self, accept: Accept, limit: int) -> Shortlist:
         """At least the best `limit` accepted places (0: all that match), in one order for any limit."""
         read = int(np.clip(np.count_nonzero(self._holders), MOST_TOKEN_MATCHED, MOST_READ))
         shortlist = Shortlist.of(self._corpus, self._first_parts(), accept, limit and max(limit, read))
+        if self._estimated[shortlist.places].any():  # A filter or a long list has led past the promising.
+            self.cosines = self._corpus.cosines(self._vector)
+            shortlist = Shortlist.of(self._corpus, self._first_parts(), accept, limit and max(limit, read))
         self._add_wording(shortlist, read)
         if self._embedding and self._embedding.signs.size:
             self._add_token_match(shortlist, self._embedding)
@@ -85,7 +91,7 @@ class Scoring:
         return {
             "meaning": np.maximum(self.cosines, 0) * related * np.float32(MEANING),
             "keywords": self._keywords * (stand_in + np.float32(KEYWORDS)),
-            "all_words": self._holders * np.float32(ALL_WORDS if len(self._query.split()) > 1 else LOOKUP),
+            "all_words": self._all_words,
         }
 
     def _add_wording(self, shortlist: Shortlist, count: int) -> None:

@@ -8,12 +8,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from cairn.errors import CairnError
+from cairn.errors import CairnError, Refused
 from cairn.resident import wire
 from cairn.resident.background import Background
 from cairn.resident.client import function_named
 from cairn.vault.vault import MUTEX, close_all
 
+_DOORS = ("cairn.cli.forwarded:", "cairn.hosts.events:", "cairn.mcp.calls:")
 _QUIET_SECONDS = 0.05
 """Background work waits for a pause this long, so that it does not slow a run of requests."""
 _TICK_SECONDS = 1.0
@@ -76,6 +77,8 @@ def _answer(
 ) -> tuple[object, ...]:
     with MUTEX:
         try:
+            if not target.startswith(_DOORS):
+                raise Refused(f"the resident does not run {target}", "call it in your own process")
             _adopt(environment)
             os.umask(umask)
             os.chdir(cwd)
@@ -89,6 +92,9 @@ def _answer(
             return ("failed",)
         finally:
             os.chdir("/")
+            # A git hook's variables would point the background work for every store at its one repository.
+            for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):
+                os.environ.pop(name, None)
 
 
 def _adopt(environment: dict[bytes, bytes]) -> None:

@@ -158,3 +158,18 @@ def test_passages_and_snippets_keep_to_the_text(unit, repeats, size):
     snippet = best_passage(text, "b ab", size)
     assert len(snippet) <= size
     assert snippet in text
+
+
+def test_estimating_cosines_in_a_large_corpus_changes_no_hit_with_or_without_a_filter(
+    shelf, model, monkeypatch
+):
+    held = shelf(model)
+    for number in range(300):
+        held.put(f"filler-{number}.md", f"{('Invoice', 'Parcel', 'Recipe')[number % 3]} number {number}")
+    asked = [("how long until users get signed off", {}), ("invoice 12", {}), ("parcel", {"limit": 0})]
+    asked += [("invoice", {"accept": lambda position, path: not path.startswith("filler")})]
+    exact = [held.search(query, **options).hits for query, options in asked]
+    monkeypatch.setattr("cairn.index.corpus.EXACT_UP_TO", 200)
+    monkeypatch.setattr("cairn.index.corpus.FEWEST_COMPARED", 150)
+    assert [held.search(query, **options).hits for query, options in asked] == exact
+    assert held.similar("A session ends after one hour; SESSION_TTL sets it.") == ["sessions.md"]

@@ -1,0 +1,33 @@
+"""A bit for each component of each vector: enough to tell which are worth comparing in full."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cairn.index.embedding import Floats
+from cairn.index.growing import Growing
+
+
+class Sketches:
+    """Follows a matrix that only grows. Each 64 components are a column, which numpy compares at once."""
+
+    def __init__(self) -> None:
+        self._columns: list[Growing[np.uint64]] = []
+
+    def cosines(self, matrix: Floats, vector: Floats) -> Floats:
+        """For each row, the cosine of the angle that the share of differing signs stands for."""
+        asked = _words(vector[None])[0]
+        self._columns = self._columns or [Growing(np.uint64) for _ in asked]
+        if len(new := matrix[len(self._columns[0].array) :]):
+            for column, words in zip(self._columns, _words(new).T, strict=True):
+                column.extend(words)
+        differing = np.zeros(len(matrix), np.uint16)
+        for column, word in zip(self._columns, asked, strict=True):
+            differing += np.bitwise_count(column.array ^ word)
+        return np.cos(differing * np.float32(np.pi / len(vector)), dtype=np.float32)
+
+
+def _words(vectors: Floats) -> NDArray[np.uint64]:
+    packed = np.packbits(vectors > 0, axis=1)
+    if spare := -packed.shape[1] % 8:
+        packed = np.pad(packed, ((0, 0), (0, spare)))
+    return packed.view(np.uint64)
