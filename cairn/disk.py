@@ -10,7 +10,18 @@ from typing import BinaryIO
 
 from cairn.errors import Busy, InvalidInput, NotFound, TooLarge
 
+Stamp = tuple[int, int, int] | None
+
 LOCK_SECONDS = 30.0
+
+
+def stamp(path: str | Path) -> Stamp:
+    """A value that changes whenever a file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def sync_folder(folder: Path) -> None:

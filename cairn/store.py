@@ -35,7 +35,7 @@ def _method(operation: Callable[Concatenate[Session, P], R]) -> Callable[Concate
             except OSError as error:
                 raise StorageError(str(error), "check the disk's free space and permissions") from error
         if isinstance(result, Result) and session.notices:
-            return replace(result, notices=(*result.notices, *session.notices))  # type: ignore[return-value]
+            return replace(result, notices=(*result.notices, *session.notices))
         return result
 
     return method

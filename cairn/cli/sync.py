@@ -46,7 +46,11 @@ def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
     ]
 
 
-@command(lambda made: f"Cloned {render.count(made.memories, 'memory', 'memories')} into {made.path}")
+@command(
+    lambda made: (
+        f"Cloned {render.count(made.memories, 'memory', 'memories')} into {made.path}. `cairn sync` keeps it current."
+    )
+)
 @click.argument("url", default="")
 @_tls_ca
 @click.option(

@@ -18,7 +18,7 @@ from cairn.index.embedding import Floats
 from cairn.index.keywords import Keywords
 from cairn.index.meanings import Meanings
 from cairn.index.passages import passages
-from cairn.index.snapshot import Documents, Passages, Snapshot, stamp_of
+from cairn.index.snapshot import Documents, Passages, Snapshot
 
 Progress = Callable[[int, int], None]
 
@@ -52,7 +52,7 @@ class Index:
         self._settled = False
         self._cache = vector_cache.VectorCache(vectors, embedder.name if embedder else "", database)
         self.text_of = text_of
-        self._stamp = stamp_of(self._file)
+        self._stamp = disk.stamp(self._file)
         self._adopt(Snapshot.read(self._file))
 
     @property
@@ -82,7 +82,7 @@ class Index:
 
     def reload(self) -> None:
         """Move to the snapshot that another process wrote, if there is one."""
-        stamp = stamp_of(self._file)
+        stamp = disk.stamp(self._file)
         if stamp and stamp != self._stamp:
             self._stamp = stamp
             self._rebase(Snapshot.read(self._file))
@@ -217,7 +217,7 @@ class Index:
             except Exception:  # Whoosh's files changed under it, and it raises whatever they lead it to.
                 self._delete_files()
                 documents = self._invert(most, progress)
-        elif self._stamp == stamp_of(self._file) and not (self.meanings and self.meanings.unpacked):
+        elif self._stamp == disk.stamp(self._file) and not (self.meanings and self.meanings.unpacked):
             return
         self._publish(documents)
         if not self.unabsorbed:
@@ -244,7 +244,7 @@ class Index:
     def _publish(self, documents: Documents) -> None:
         snapshot = self._snapshot(documents)
         snapshot.write(self._file)
-        self._stamp = stamp_of(self._file)
+        self._stamp = disk.stamp(self._file)
         self._rebase(snapshot)
 
     def _delete_files(self) -> None:

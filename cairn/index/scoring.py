@@ -70,7 +70,7 @@ class Scoring:
         self._holders = _holding_all(corpus, self.terms)
         self._all_words = self._holders * np.float32(ALL_WORDS if len(query.split()) > 1 else LOOKUP)
         self._vector = embedding.vector if embedding else None
-        bonus = (self._keywords * np.float32(KEYWORDS) + self._all_words) / np.float32(MEANING)
+        bonus = np.asarray((self._keywords * KEYWORDS + self._all_words) / MEANING, np.float32)
         self.cosines, self._estimated = corpus.likely_cosines(self._vector, bonus)
 
     def shortlist(self, accept: Accept, limit: int) -> Shortlist:

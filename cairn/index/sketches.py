@@ -23,7 +23,7 @@ class Sketches:
         differing = np.zeros(len(matrix), np.uint16)
         for column, word in zip(self._columns, asked, strict=True):
             differing += np.bitwise_count(column.array ^ word)
-        return np.cos(differing * np.float32(np.pi / len(vector)), dtype=np.float32)
+        return np.asarray(np.cos(differing * np.float32(np.pi / len(vector))), np.float32)
 
 
 def _words(vectors: Floats) -> NDArray[np.uint64]:

@@ -1,6 +1,5 @@
 """The packed arrays: all that a search needs of the absorbed documents, in one checked file."""
 
-import os
 import zipfile
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -13,8 +12,6 @@ import numpy as np
 
 from cairn import disk
 from cairn.index.embedding import Flags, Ints
-
-Stamp = tuple[int, int, int]
 
 
 def _no_ints() -> Ints:
@@ -106,15 +103,6 @@ class Snapshot:
         with disk.replacing(file, durable=False) as stream, zipfile.ZipFile(stream, "w") as archive:
             for name, data in members.items():
                 archive.writestr(name, data)
-
-
-def stamp_of(file: Path) -> Stamp | None:
-    """Something that changes whenever the file is replaced."""
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def _read_documents(archive: zipfile.ZipFile) -> Documents:

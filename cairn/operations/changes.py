@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from cairn.interchange import stamp
 from cairn.memory import schema, secrets, words
 from cairn.memory.record import Anchor, Record, Source, Status
 from cairn.memory.words import Piece
@@ -141,7 +142,7 @@ def _header(record: Record) -> dict[str, str]:
     given = {name: value for name, value in values.items() if value != getattr(Record, name)}
     if record.supersedes:
         given["supersedes"] = record.replaced_ids
-    extra = {f"meta.{key}": value for key, value in record.meta.items()}
+    extra = {f"meta.{key}": value for key, value in record.meta.items() if key != stamp.KEY}
     return {name: _spelt(value) for name, value in (given | extra).items()}
 
 

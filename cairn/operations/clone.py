@@ -12,8 +12,8 @@ from cairn.git.identity import is_local, without_credentials
 from cairn.git.remote import Remote, advertisement
 from cairn.git.store import GitStore
 from cairn.operations import landing
+from cairn.operations.stores import place_for_store
 from cairn.results import Result
-from cairn.vault import locate
 from cairn.vault.session import Session
 
 BACKENDS = ("files", "sqlite")
@@ -43,7 +43,7 @@ def clone(session: Session, url: str = "", *, branch: str = "", backend: str = "
         raise InvalidInput(
             f"{url[:80]!r} is not a remote's address", "give a URL or a path, or set $CAIRN_URL"
         )
-    root = locate.new_store(session.path(session.settings.store or "."))
+    root = place_for_store(session)
     if any((root / name).exists() for name in (landing.CONFIG, ".git", "memories")):
         raise Refused(
             f"{root} is in use already", "run `cairn sync` to update it, or clone in another folder"

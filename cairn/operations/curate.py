@@ -166,8 +166,13 @@ def _culls(session: Session, held: Sequence[Held]) -> Iterator[Suggestion]:
             action = f"{archive}; or if it still holds, cairn verify {record.id}{_option(session, vault)}"
             yield _suggestion(session, Concern.CULL, [(vault, record)], f"stale, and {days} days old", action)
         elif days >= UNRECALLED_DAYS and session.is_personal(vault) and not _is_wanted(record, usage):
-            reason = f"never recalled in {days} days"
-            yield _suggestion(session, Concern.CULL, [(vault, record)], reason, archive)
+            if record.origin in UNTRUSTED:  # It is dated by its source, and may have arrived only today.
+                arrived = min((e.moment for e in vault.journal.entries(record.id)), default=record.confirmed)
+                days = (vault.lineage.today - arrived.date()).days
+            if days >= UNRECALLED_DAYS:
+                yield _suggestion(
+                    session, Concern.CULL, [(vault, record)], f"never recalled in {days} days", archive
+                )
 
 
 def _is_wanted(record: Record, usage: Mapping[str, Usage]) -> bool:

@@ -170,7 +170,7 @@ def _git(session: Session, vault: Vault) -> Iterator[_Fault]:
     if (probe := f"{vault.prefix}fact/any.md") in ignored(repository.work_tree, [probe]):
         repair = f"remove the rule that `git check-ignore -v {probe}` names"
         yield _Fault(Level.ERROR, "git ignores the store, so new memories are never committed", repair)
-    elif standing.uncommitted:
+    elif standing.uncommitted and not any((repository.git_dir / name).exists() for name in _UNFINISHED):
         commit = partial(upkeep.commit, vault, "update", session.author) if vault.standalone else None
         yield _Fault(
             Level.NOTE, f"{standing.uncommitted:,} of the memories are not committed", "cairn commit", commit

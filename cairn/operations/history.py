@@ -83,7 +83,8 @@ def versions_of(session: Session, vault: Vault, record: Record) -> list[Kept]:
     committed = {version.revision: version for version in past.versions(session, vault, record)}
     found: list[Kept] = []
     for entry in vault.journal.entries(record.id):
-        if entry.after is not None:
+        pulled = entry.action == "sync" and entry.revision in committed  # Its commit says who wrote it.
+        if entry.after is not None and not pulled:
             commit = committed[entry.revision].commit if entry.revision in committed else ""
             found.append(Kept(entry.after, entry.moment, entry.author, entry.action, commit))
         if entry.before is not None:

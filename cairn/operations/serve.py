@@ -77,7 +77,7 @@ class Reader:
         status = vault.lineage.status(record)
         assessment = assess(self.session, vault, record)
         rivals = tuple(sorted({rival.id for _, rival in self.rivals(vault, record)}))
-        standing = {
+        standing: dict[str, Any] = {
             "title": "" if record.is_stub else shown.label,
             "status": status,
             "supersedes": record.replaced_ids,

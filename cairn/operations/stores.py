@@ -47,10 +47,7 @@ def init(
     if backend not in BACKENDS:
         raise InvalidInput(f"there is no backend named {backend!r}", f"use one of: {', '.join(BACKENDS)}")
     standalone = standalone or bool(remote or branch) or backend != "files"
-    if session.settings.store == PERSONAL:
-        raise Refused("the personal store is made on first use", "go ahead with `cairn save --personal`")
-    named = "" if session.settings.store == PROJECT else session.settings.store
-    root = locate.new_store(session.path(named or os.environ.get("CAIRN_DIR") or "."))
+    root = place_for_store(session)
     created = not store_config(root)
     if created:
         if backend == "postgres":  # Find out that the database is out of reach before anything is made.
@@ -91,6 +88,14 @@ def detach(session: Session, name: str) -> Attached:
         raise NotFound(f"no store is attached as {name!r}", "`cairn status` lists the attached stores")
     update_user_config("attached", name, None)
     return Attached(name, session.attached[name])
+
+
+def place_for_store(session: Session) -> Path:
+    """Where `init` or `clone` makes the store."""
+    if session.settings.store == PERSONAL:
+        raise Refused("the personal store is made on first use", "go ahead with `cairn save --personal`")
+    named = "" if session.settings.store == PROJECT else session.settings.store
+    return locate.new_store(session.path(named or os.environ.get("CAIRN_DIR") or "."))
 
 
 def placement(vault: Vault) -> str:
