@@ -1,6 +1,15 @@
 """Every failure that Cairn reports on purpose: a stable code, what happened, and the next step."""
 
+from collections.abc import Collection
 from typing import ClassVar
+
+_MOST_NAMED = 5
+
+
+def a_few(names: Collection[str]) -> str:
+    """Names for a message, in order: the first few, and how many more there are."""
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(sorted(names)[:_MOST_NAMED]) + more
 
 
 class CairnError(Exception):

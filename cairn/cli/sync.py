@@ -46,11 +46,12 @@ def _changes(heading: str, changes: Sequence["Change"]) -> list[str]:
     ]
 
 
-@command(
-    lambda made: (
-        f"Cloned {render.count(made.memories, 'memory', 'memories')} into {made.path}. `cairn sync` keeps it current."
-    )
-)
+def _cloned(made: "Cloned") -> str:
+    memories = render.count(made.memories, "memory", "memories")
+    return f"Cloned {memories} into {made.path}. `cairn sync` keeps it current."
+
+
+@command(_cloned)
 @click.argument("url", default="")
 @_tls_ca
 @click.option(

@@ -5,11 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from cairn.disk import Stamp, stamp
 from cairn.errors import GitError
 from cairn.git.layout import Repository
 from cairn.git.program import ask, installed
-
-Stamp = tuple[int, int, int] | None
 
 _VARIABLES = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_COUNT")
 _REMOTE = re.compile(r'^\s*\[remote\s+"([^"\n]+)"\]', re.MULTILINE | re.IGNORECASE)
@@ -17,15 +16,6 @@ _SHA256 = re.compile(r"^\s*objectformat\s*=\s*sha256", re.MULTILINE | re.IGNOREC
 _BARE = re.compile(r"^\s*bare\s*=\s*true", re.MULTILINE | re.IGNORECASE)
 
 _settings: dict[object, tuple[dict[str, Stamp], dict[str, str]]] = {}
-
-
-def stamp(path: str | Path) -> Stamp:
-    """A value that changes whenever the file does."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def read_file(folder: Path, name: str) -> str:

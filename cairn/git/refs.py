@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cairn import disk
 from cairn.errors import Busy, GitError, InvalidInput
-from cairn.git.config import Stamp, read_file, stamp
+from cairn.git.config import read_file
 from cairn.git.layout import Repository
 from cairn.git.program import ask, git
 
@@ -125,10 +125,10 @@ def _clear_stale_lock(lock: Path) -> None:
     """Git holds a ref's lock for milliseconds, so one that stays was left by a process that died."""
     with suppress(FileNotFoundError):
         deadline = min(lock.stat().st_mtime, time.time()) + STALE_LOCK_SECONDS
-        seen = stamp(lock)
-        while time.time() < deadline and stamp(lock) == seen:
+        seen = disk.stamp(lock)
+        while time.time() < deadline and disk.stamp(lock) == seen:
             time.sleep(0.01)
-        if stamp(lock) == seen:
+        if disk.stamp(lock) == seen:
             lock.unlink()
 
 
@@ -152,11 +152,11 @@ def _table(repository: Repository) -> dict[str, str]:
     if _has_reftable(repository):
         folders = (repository.common_dir, repository.git_dir)
         return _reftable(repository.work_tree, "".join(read_file(f, "reftable/tables.list") for f in folders))
-    return _packed(repository.common_dir, stamp(f"{repository.common_dir}/packed-refs"))
+    return _packed(repository.common_dir, disk.stamp(f"{repository.common_dir}/packed-refs"))
 
 
 @lru_cache(maxsize=16)
-def _packed(common_dir: Path, version: Stamp) -> dict[str, str]:
+def _packed(common_dir: Path, version: disk.Stamp) -> dict[str, str]:
     lines = (line.partition(" ") for line in read_file(common_dir, "packed-refs").split("\n"))
     return {name: value for value, _, name in lines if name.startswith("refs/")}
 

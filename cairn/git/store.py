@@ -111,12 +111,6 @@ class GitStore:
         }
         return trees.edit(self.objects, self.tree(commit), entries)
 
-    def build(
-        self, parent: str | None, documents: Mapping[str, bytes | None], message: str, author: str
-    ) -> str:
-        """A commit on top of `parent` that writes or deletes (None) these documents. No ref moves."""
-        return self.commit(self.edited_tree(parent, documents), [parent], message, author)
-
     def commit(self, tree: str | None, parents: Sequence[str | None], message: str, author: str) -> str:
         """A commit with `tree` as the store's folder and the rest as its first parent has it. No ref moves.
 

@@ -23,7 +23,9 @@ def main(arguments: list[str]) -> int:
         payload = (arguments, data, time.time() + seconds)
         output, capture = client.call("cairn.hosts.events:answer", payload, timeout=seconds)
         if capture:
-            _detach(capture)
+            from cairn import children
+
+            children.start("cairn.hosts.turn", *capture)
         if output or "--json" in arguments:
             print(output or "{}", flush=True)
     except BrokenPipeError:
@@ -31,18 +33,3 @@ def main(arguments: list[str]) -> int:
     except BaseException as error:
         print(f"cairn hook: {error!a}", file=sys.stderr)
     return 0
-
-
-def _detach(arguments: list[str]) -> None:
-    """Capture a turn in a process that the host does not wait for, since it holds none of its pipes."""
-    import subprocess
-
-    quiet = subprocess.DEVNULL
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "cairn.hosts.turn", *arguments],
-        stdin=quiet,
-        stdout=quiet,
-        stderr=quiet,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-    )

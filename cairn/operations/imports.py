@@ -10,7 +10,7 @@ from functools import cache, partial
 from cairn.anchors import repos, target, tokens, verdict
 from cairn.anchors.code import WorkTree
 from cairn.documents import with_lf
-from cairn.errors import CairnError, InvalidInput
+from cairn.errors import CairnError, InvalidInput, a_few
 from cairn.interchange import importers, packs, signing
 from cairn.interchange.arrival import Arrival, Audience, Item
 from cairn.interchange.importers.cairn_mem import FILE_HASH
@@ -21,8 +21,6 @@ from cairn.operations.checkouts import checkouts
 from cairn.operations.intake import Intake, Report
 from cairn.operations.unpack import unpack
 from cairn.vault.session import Session
-
-_MOST_NAMED = 5
 
 
 def import_(
@@ -65,7 +63,7 @@ def _placed(session: Session, items: list[Item], project: str) -> Iterator[Item]
     others = names - {_this_project(session, names, project)}
     if others:
         session.notice(
-            f"records of other projects ({_some(others)}) go to your personal store as project:NAME; "
+            f"records of other projects ({a_few(others)}) go to your personal store as project:NAME; "
             "to give one to its own project, import there with --project NAME"
         )
     unseen: set[str] = set()
@@ -80,7 +78,7 @@ def _placed(session: Session, items: list[Item], project: str) -> Iterator[Item]
             unseen |= set(item.record.scope) - session.identity
         yield item
     if unseen:
-        session.notice(f"some are only for readers with a scope tag ({_some(unseen)}); search with --as TAG")
+        session.notice(f"some are only for readers with a scope tag ({a_few(unseen)}); search with --as TAG")
 
 
 def _anchored(intake: Intake, items: Iterator[Item]) -> Iterator[Item]:
@@ -113,13 +111,9 @@ def _fingerprint(tree: WorkTree, anchor: Anchor) -> str:
 
 def _this_project(session: Session, names: set[str], chosen: str) -> str:
     if chosen and slug(chosen) not in names:
-        hint = f"it has {_some(names)}" if names else "leave out --project"
+        hint = f"it has {a_few(names)}" if names else "leave out --project"
         raise InvalidInput(f"the source has no project {chosen!r}", hint)
     if chosen or len(names) == 1:
         return slug(chosen) or next(iter(names))
     folder = session.checkout.work_tree if session.checkout else session.settings.cwd
     return slug(folder.name)
-
-
-def _some(names: set[str]) -> str:
-    return ", ".join(sorted(names)[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cairn import disk, folders
 from cairn.anchors import repos
-from cairn.errors import CairnError, InvalidInput, NotFound, Refused
+from cairn.errors import CairnError, InvalidInput, NotFound, Refused, a_few
 from cairn.git.layout import find_repository
 from cairn.interchange import notes, stamp, walk
 from cairn.interchange.arrival import Arrival, LeftOut, Reading
@@ -23,7 +23,6 @@ from cairn.vault.vault import Vault
 SETUP_MARK = "Written by `cairn setup`. Delete this line to keep your own changes."
 """What makes a file wholly Cairn's: `setup` may replace it, and it is none of the project's notes."""
 MAX_FILE_BYTES = 10_000_000
-_MOST_NAMED = 5
 
 
 def ingest(
@@ -86,8 +85,7 @@ class _Shelf:
         )
         yield from found.left_out
         if found.ignored:
-            more = ", ..." if len(found.ignored) > _MOST_NAMED else ""
-            self._session.notice(f"skipped what git ignores: {', '.join(found.ignored[:_MOST_NAMED])}{more}")
+            self._session.notice(f"skipped what git ignores: {a_few(found.ignored)}")
         if not found.files:
             self._session.notice(
                 f"there are no notes in {self._target}; for another tool's data use `cairn import`"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from cairn.errors import a_few
 from cairn.memory import flags, secrets
 from cairn.memory.record import Record, Status
 from cairn.vault.variant import Variant
 
 _GENERATED_ID = re.compile(r"m[0-9a-z]*\d[0-9a-z]*")
 _ID_LENGTH = 10
-_MOST_NAMED = 5
 
 
 class Severity(StrEnum):
@@ -60,7 +60,7 @@ class Inspection:
         yield from self._format()
         yield from self._secrets()
         if points := flags.hidden(self._text):
-            message = f"it holds characters that a reader cannot see: {_some(points)}"
+            message = f"it holds characters that a reader cannot see: {a_few(points)}"
             first = chr(int(points[0][2:], 16))
             yield self.warning(Rule.HIDDEN_UNICODE, message, "remove them", first)
         if self.record:
@@ -114,7 +114,7 @@ class Inspection:
     def _identity(self, record: Record) -> Iterator[Problem]:
         twins = [other for other in self._store.catalog.by_id.of(record.id) if other.path != record.path]
         if twins:
-            message = f"its id is also that of {_some([twin.path for twin in twins])}"
+            message = f"its id is also that of {a_few([twin.path for twin in twins])}"
             yield self.error(Rule.DUPLICATE_ID, message, "delete one file, or one file's id line", "id:")
         if record.status is Status.FORGOTTEN and (record.body or record.title or record.why):
             message = "it is marked as forgotten, but still has text"
@@ -151,10 +151,5 @@ class Inspection:
             other for other in holders if other.scope == record.scope and store.lineage.is_active(other)
         ]
         if rivals := sorted({other.id for other in [*store.lineage.rivals(record), *same_key]} - {record.id}):
-            message = f"it is contested with {_some(rivals)}"
+            message = f"it is contested with {a_few(rivals)}"
             yield self.warning(Rule.CONTESTED, message, "settle it with `cairn conflicts`")
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -10,4 +10,5 @@ IDLE_SECONDS = 15 * 60
 if sys.platform != "win32" and (listener := listen()) and not os.fork():
     from cairn.resident.server import serve
 
+    os.chdir("/")
     serve(listener, IDLE_SECONDS)

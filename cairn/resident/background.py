@@ -3,11 +3,11 @@
 import gc
 import os
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from cairn import children
 from cairn.errors import CairnError
 from cairn.vault.vault import MUTEX, OPEN, Vault
 
@@ -78,9 +78,9 @@ class Background:
 
 def _build(vault: Vault) -> "subprocess.Popen[bytes]":
     settings = {"CAIRN_EMBEDDER": vault.setup.embedder.provider, "CAIRN_POSTGRES_URL": vault.setup.url}
-    command = [sys.executable, "-P", "-m", "cairn", "--store", str(vault.root), "reindex"]
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | settings)
+    child = children.start(
+        "cairn", "--store", str(vault.root), "reindex", detached=False, cwd=None, **settings
+    )
     with suppress(OSError, AttributeError):
         os.setpriority(os.PRIO_PROCESS, child.pid, 10)
     return child

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from cairn.resident import wire
 
@@ -115,9 +114,6 @@ def _round_trip(path: str, connection: _socket.socket, message: object, timeout:
 
 def _start() -> None:
     """Return once a resident listens, or has found that it cannot."""
-    import subprocess
+    from cairn import children
 
-    # -P keeps the current folder off the module path: a cloned project could have a `cairn` of its own.
-    command = [sys.executable, "-P", "-m", "cairn.resident"]
-    quiet = subprocess.DEVNULL
-    subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
+    children.start("cairn.resident").wait()

@@ -13,7 +13,7 @@ from cairn import folders
 from cairn.backends import open_backend
 from cairn.backends.contract import Backend
 from cairn.config import StoreConfig
-from cairn.errors import Ambiguous, CairnError, Conflict, InvalidInput, NotFound
+from cairn.errors import Ambiguous, CairnError, Conflict, InvalidInput, NotFound, a_few
 from cairn.git.layout import find_repository
 from cairn.index.embedder import EmbedderConfig, open_embedder
 from cairn.index.passages import KEYWORDS_ONLY
@@ -247,7 +247,7 @@ def indexed_text(record: Record) -> str:
 def ambiguous(ref: str, found: list[Record]) -> Ambiguous:
     ids = sorted({record.id for record in found})
     if len(ids) > 1:
-        return Ambiguous(f"{len(ids)} ids start with {ref!r}", f"give more of one: {', '.join(ids[:5])}")
+        return Ambiguous(f"{len(ids)} ids start with {ref!r}", f"give more of one: {a_few(ids)}")
     paths = ", ".join(sorted(record.path for record in found))
     return Ambiguous(f"{len(found)} files have the id {ids[0]}", f"name one by its path: {paths}")
 

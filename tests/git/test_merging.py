@@ -17,7 +17,7 @@ def store(tmp_path):
 
 def on(store, parent, **documents):
     files = {f"fact/{name}.md": text and text.encode() for name, text in documents.items()}
-    return store.build(parent, files, "Change", "ana")
+    return store.commit(store.edited_tree(parent, files), [parent], "Change", "ana")
 
 
 def merge(store, ours, theirs):

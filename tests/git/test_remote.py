@@ -139,7 +139,10 @@ def test_branches_are_pushed_listed_and_deleted_but_never_forced(team, program):
     ana, bo = team.member("ana"), team.member("bo")
     with GitStore(root_of(ana)) as ours, GitStore(root_of(bo)) as theirs:
         one, two = (
-            store.build(store.head(), {"a.md": b"text\n"}, str(store.root), "") for store in (ours, theirs)
+            store.commit(
+                store.edited_tree(store.head(), {"a.md": b"text\n"}), [store.head()], str(store.root), ""
+            )
+            for store in (ours, theirs)
         )
         Remote(ours).push(one, "offer/a")
         with pytest.raises(PushRejected):

@@ -1,8 +1,6 @@
 """When a backup is due, and starting one without making a write wait for it."""
 
 import json
-import os
-import sys
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -70,19 +68,11 @@ def after_write(session: Session, vault: Vault) -> None:
 
 
 def _start(root: Path, plan: Plan) -> None:
-    import subprocess
     import threading
 
-    # -P keeps a `cairn` folder in the current directory from being imported in our place.
-    command = [sys.executable, "-P", "-m", "cairn", "backup", "run", f"--to={plan.name}", f"--store={root}"]
-    child = subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=folders.state(),
-        env={**os.environ, "CAIRN_RESIDENT": "0"},
-        start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+    from cairn import children
+
+    child = children.start(
+        "cairn", "backup", "run", f"--to={plan.name}", f"--store={root}", cwd=folders.state()
     )
     threading.Thread(target=child.wait, daemon=True).start()  # A long-lived parent leaves no zombie.
