@@ -1,8 +1,4 @@
-"""Servers under load, on loopback.
-
-python -m tests.bench.fleet soak [--clients 32] [--seconds 60]
-python -m tests.bench.fleet search SIZE [--vectors DIR]
-"""
+"""Servers under load, on loopback: python -m tests.bench.fleet [--clients 32] [--seconds 60]"""
 
 import argparse
 import http.client
@@ -11,23 +7,19 @@ import json
 import os
 import random
 import shutil
-import statistics
 import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from cairn import Store
-from tests.bench.rig import megabytes, once, run, scratch
-from tests.bench.speed import Work, _clone_a_store, _without_caches
+from tests.bench.rig import scratch
+from tests.bench.speed import _without_caches
 from tests.postgres import Postgres, find_programs
 from tests.support import CAIRN
 from tests.web.serving import ask, connect
-
-MCP = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
 
 class Server:
@@ -108,42 +100,13 @@ def soak(folder, clients, seconds):
             assert allowed and not lost
 
 
-def search(size, vectors):
-    work = Work(size, 0, vectors)
-    _clone_a_store(work)
-    os.environ["XDG_CACHE_HOME"] = _without_caches(vectors)
-    run(*CAIRN, "reindex")
-    token = run(*CAIRN, "token", "create", "bench").strip()
-    with closing(Server(Path.cwd())) as server, closing(connect(server.url)) as connection:
-
-        def by_json(arguments):
-            assert ask(connection, token, "POST", "/api/search", arguments).json["results"]
-
-        def by_mcp(arguments):
-            params = {"name": "search", "arguments": arguments}
-            message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-            assert not ask(connection, token, "POST", "/mcp", message, MCP).json["result"]["isError"]
-
-        for door, call in {"JSON": by_json, "MCP": by_mcp}.items():
-            times = [once(call, {"query": query, "limit": 5}) for query in work.queries(220)][20:]
-            median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"{door} search at {size:,}: median {median:.1f} ms, 95th percentile {slow:.1f} ms")
-        print(f"memory in use: {megabytes(server.process.pid):.0f} MB")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["soak", "search"])
-    parser.add_argument("size", type=int, nargs="?", default=1000)
-    parser.add_argument("--vectors", type=os.path.abspath, help="a folder that keeps vectors between runs")
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=float, default=60)
     options = parser.parse_args()
     with scratch() as folder:
-        if options.what == "soak":
-            soak(folder, options.clients, options.seconds)
-        else:
-            search(options.size, options.vectors)
+        soak(folder, options.clients, options.seconds)
 
 
 if __name__ == "__main__":

@@ -11,14 +11,17 @@ import random
 import re
 import sys
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from cairn import Store
 from tests.bench import peers
 from tests.bench.corpus import notes
+from tests.bench.fleet import Server
 from tests.bench.rig import Mcp, mcp_start, median, megabytes, once, run, scratch
 from tests.support import commit_all, git
+from tests.web.serving import ask, connect
 
 SPARE_NOTES = 600
 
@@ -68,6 +71,7 @@ def cairn(program, work):
     finally:
         command("watch", "--stop")
     os.environ["CAIRN_RESIDENT"] = "0"
+    yield from _http(command, work, ids)
     yield "CLI search, no resident", median(lambda query: command("search", query, "-n", 5), work.queries(10))
     yield "CLI save, no resident", median(lambda text: command("save", text), work.fresh(5))
     with Store() as store:
@@ -126,6 +130,18 @@ def _command_line(command, work, ids):
     yield "hook call", median(hook, work.queries(40))
     for words in (["list"], ["map"], ["status"], ["check"], ["lint"], ["history", next(ids)]):
         yield f"CLI {words[0]}", median(lambda words: command(*words), [words] * 3)
+
+
+def _http(command, work, ids):
+    token = command("token", "create", "bench").strip()
+    with closing(Server(Path.cwd())) as server, closing(connect(server.url)) as connection:
+
+        def call(name, **arguments):
+            assert "error" not in ask(connection, token, "POST", f"/api/{name}", arguments).json
+
+        for query in work.queries(8):
+            call("search", query=query)
+        yield from _operations("HTTP", call, work, ids)
 
 
 def _operations(door, call, work, ids):
