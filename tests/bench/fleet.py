@@ -15,8 +15,7 @@ from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 from cairn import Store
-from tests.bench.rig import scratch
-from tests.bench.speed import _without_caches
+from tests.bench.rig import scratch, without_caches
 from tests.postgres import Postgres, find_programs
 from tests.support import CAIRN
 from tests.web.serving import ask, connect
@@ -83,7 +82,7 @@ def soak(folder, clients, seconds):
         shutil.copytree("one", "two")
         # Like a second machine, the second server has caches of its own.
         servers = [stack.enter_context(closing(Server("one")))]
-        servers.append(stack.enter_context(closing(Server("two", XDG_CACHE_HOME=_without_caches(None)))))
+        servers.append(stack.enter_context(closing(Server("two", XDG_CACHE_HOME=without_caches(None)))))
         start = time.monotonic()
         faults = {0.25: servers[0].close, 0.35: servers[0].start, 0.6: lambda: database.restart("immediate")}
         with ThreadPoolExecutor(clients) as pool:

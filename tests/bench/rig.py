@@ -26,6 +26,16 @@ def scratch():
             os.environ.update(before)
 
 
+def without_caches(vectors):
+    """A cache folder that has the model, any vectors that are kept between runs, and nothing else."""
+    old = Path(os.environ["XDG_CACHE_HOME"])
+    (old.parent / "empty/cairn").mkdir(parents=True)
+    (old.parent / "empty/cairn/models").symlink_to((old / "cairn/models").resolve())
+    if vectors:
+        (old.parent / "empty/cairn/vectors").symlink_to(vectors)
+    return str(old.parent / "empty")
+
+
 def once(action, *arguments, **options):
     """How many milliseconds a call takes."""
     start = time.perf_counter()

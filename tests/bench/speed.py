@@ -19,7 +19,7 @@ from cairn import Store
 from tests.bench import peers
 from tests.bench.corpus import notes
 from tests.bench.fleet import Server
-from tests.bench.rig import Mcp, mcp_start, median, megabytes, once, run, scratch
+from tests.bench.rig import Mcp, mcp_start, median, megabytes, once, run, scratch, without_caches
 from tests.support import commit_all, git
 from tests.web.serving import ask, connect
 
@@ -54,7 +54,7 @@ def cairn(program, work):
     try:
         yield "first answer in a fresh clone", once(command, "search", work.queries(1)[0], "-n", 5)
         command("watch", "--stop")
-        os.environ["XDG_CACHE_HOME"] = _without_caches(work.vectors)
+        os.environ["XDG_CACHE_HOME"] = without_caches(work.vectors)
         built = once(command, "reindex") / work.thousands
         if not work.vectors:
             yield "all vectors built, per 1,000", built
@@ -100,16 +100,6 @@ def _clone_a_store(work):
     commit_all("origin")
     git(".", "clone", "-q", "origin", "clone")
     os.chdir("clone")
-
-
-def _without_caches(vectors):
-    """A cache folder that has the model, any vectors that are kept between runs, and nothing else."""
-    old = Path(os.environ["XDG_CACHE_HOME"])
-    (old.parent / "empty/cairn").mkdir(parents=True)
-    (old.parent / "empty/cairn/models").symlink_to((old / "cairn/models").resolve())
-    if vectors:
-        (old.parent / "empty/cairn/vectors").symlink_to(vectors)
-    return str(old.parent / "empty")
 
 
 def _command_line(command, work, ids):
