@@ -34,10 +34,10 @@ def current_branch(repository: Repository) -> str:
     return ref.removeprefix(refs.HEADS) if ref.startswith(refs.HEADS) else ""
 
 
-def changed_files(repository: Repository, configured: str = "") -> list[str]:
+def changed_files(repository: Repository, configured: str = "", *, but: str = ".git") -> list[str]:
     """What this branch and the work tree change against the default branch, or the local one with no remote.
 
-    Paths are relative to the work tree. Without a git program there are none.
+    Paths are relative to the work tree, and none is in a folder named `but`. It needs the git program.
     """
     folder = repository.work_tree
     local = (refs.HEADS + name for name in (configured, "main", "master"))
@@ -45,8 +45,9 @@ def changed_files(repository: Repository, configured: str = "") -> list[str]:
         (r for r in local if refs.resolve(repository, r)), ""
     )
     fork = base and ask(folder, "merge-base", base, "HEAD")
-    committed = ask(folder, "diff-tree", "-r", "--name-only", "-z", fork, "HEAD") if fork else ""
-    status = ask(folder, "status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
+    paths = ("--", ".", f":(exclude){but}", f":(exclude,glob)**/{but}/**")
+    committed = ask(folder, "diff-tree", "-r", "--name-only", "-z", fork, "HEAD", *paths) if fork else ""
+    status = ask(folder, "status", "--porcelain", "--no-renames", "--untracked-files=all", "-z", *paths)
     return sorted({*committed.split("\0"), *(line[3:] for line in status.split("\0"))} - {""})
 
 

@@ -120,9 +120,11 @@ class Corpus:
 
     def best(self, scores: Floats, accept: Accept, expected: int) -> Iterator[int]:
         """Accepted places that score above zero, best first, then by path. Sorts only as far as is read."""
-        ceiling, count = np.inf, 2 * expected
+        stride = 1 + self.size // 8_000
+        sample, ceiling, count = scores[::stride], np.inf, 2 * expected // stride + 1
         while ceiling > 0:
-            floor = np.partition(scores, -count)[-count] if count < self.size else 0
+            # Any floor gives the same order, so one judged from a sample will do.
+            floor = np.partition(sample, -count)[-count] if count < len(sample) else 0
             places = np.flatnonzero((scores >= floor) & (scores < ceiling) & (scores > 0)).astype(np.int32)
             for place in places[self.order(places, scores[places])].tolist():
                 if accept(*self.locate(place)):

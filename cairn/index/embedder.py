@@ -4,6 +4,7 @@ import atexit
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
@@ -89,6 +90,7 @@ class Embedder:
         self._failure: Unavailable | None = None
         self._began_at = self._retry_at = 0.0
         self._loader: threading.Thread | None = None
+        self._expected: tuple[str, threading.Thread, list[Embedding]] | None = None
         self._starting = threading.Lock()
         # Python aborts if it exits while a thread is inside native code, so exit waits for that step.
         self._native = threading.Lock()
@@ -136,6 +138,28 @@ class Embedder:
             return model.embed([text.encode(errors="replace").decode() for text in texts])
         except Exception as error:
             raise self._fail(error) from error
+
+    def expect(self, query: str) -> None:
+        """Get ahead with a query on another core, while the caller refreshes its stores."""
+        self.warm()
+        if self._model and self.config.provider == "onnx":
+            found: list[Embedding] = []
+
+            def work() -> None:
+                with suppress(Unavailable), self._native:
+                    found.extend(self.embed([query]))
+
+            self._expected = query, threading.Thread(target=work, name="cairn-query", daemon=True), found
+            self._expected[1].start()
+
+    def embed_query(self, query: str) -> "Embedding":
+        """The embedding that `expect` began, or else a new one. Raises `Unavailable`."""
+        expected, self._expected = self._expected, None
+        if expected and expected[0] == query:
+            expected[1].join()
+            for embedding in expected[2]:
+                return embedding
+        return self.embed([query])[0]
 
     def _loaded(self) -> Model:
         self.ready(None)

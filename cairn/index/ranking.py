@@ -53,7 +53,7 @@ def search(indexes: Sequence[Index], query: str, accept: Accept, limit: int, *, 
         return Ranking([], "")
     try:
         meanings = _catch_up(indexes, wait)
-        embedding = meanings.embedder.embed([query])[0] if meanings else None
+        embedding = meanings.embedder.embed_query(query) if meanings else None
         return Ranking(_rank(Corpus(indexes), query, embedding, accept, limit), _backlog_notice(indexes))
     except Unavailable as error:
         hits = _rank(Corpus(indexes), query, None, accept, limit)

@@ -54,11 +54,7 @@ def brief(
     files = [file] if isinstance(file, str) else list(file or ())
     if checkout := session.checkout:
         branch = session.project.config.default_branch if session.project else ""
-        files += [
-            str(checkout.work_tree / path)
-            for path in changed_files(checkout, branch)
-            if f"{locate.FOLDER}/" not in path
-        ]
+        files += [str(checkout.work_tree / p) for p in changed_files(checkout, branch, but=locate.FOLDER)]
     anchored = [(v, r) for v in selection.vaults for r in freshness.about(session, v, files)] if files else []
     situational = {
         "For these files": newest([held for held in anchored if selection.accepts(*held)], 0),

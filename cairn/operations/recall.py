@@ -48,7 +48,7 @@ def search(
     if not (query.strip() or file):
         raise InvalidInput("the query is empty", "say what to look for, or use `cairn list`")
     if query.strip() and (embedder := open_embedder(session.embedder, folders.cache("models"))):
-        embedder.warm()
+        embedder.expect(query)
     reader = Reader(session, session.union)
     selection = Selection(reader, filters)
     files = [file] if isinstance(file, str) else file
