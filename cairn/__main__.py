@@ -25,7 +25,7 @@ def main() -> int:
         return serve()
     request = client.new_request()
     try:
-        if is_warm(arguments):
+        if _is_warm(arguments):
             return _forward(arguments, request)
     except client.Absent:
         pass
@@ -45,17 +45,14 @@ def _run_here(arguments: list[str], request: str) -> int:
     return status
 
 
-def is_warm(arguments: list[str]) -> bool:
+def _is_warm(arguments: list[str]) -> bool:
     # A batch wants a progress bar, and /dev/stdin or /dev/fd/63 would mean the resident's own.
-    if any(
-        word.startswith("--batch") or word.removeprefix("--file=").startswith(("/dev/", "/proc/"))
-        for word in arguments
-    ):
+    if any(word.removeprefix("--file=").startswith(("--batch", "/dev/", "/proc/")) for word in arguments):
         return False
-    words = (
-        word for before, word in zip(["", *arguments], arguments, strict=False) if before not in _TAKE_A_VALUE
-    )
-    return next((word for word in words if not word.startswith("-")), "") in WARM
+    pairs = zip(["", *arguments], arguments, strict=False)
+    name = next((word for before, word in pairs if before not in _TAKE_A_VALUE and word[:1] != "-"), "")
+    # Every commit waits for the staged files' lint. That of a whole store would keep other callers waiting.
+    return name in WARM or (name == "lint" and "--staged" in arguments)
 
 
 def _forward(arguments: list[str], request: str) -> int:

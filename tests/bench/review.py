@@ -1,4 +1,4 @@
-"""The pre-commit hook and `diff`, as whole processes with no resident: python -m tests.bench.review [SIZE]"""
+"""The pre-commit hook and `diff`, as whole processes: python -m tests.bench.review [SIZE]"""
 
 import os
 import statistics
@@ -47,7 +47,11 @@ def main(size):
             store.reindex()
             store.setup_git()
         git(repo, "add", "-A")
-        report(f"pre-commit hook, 10 changes in {size:,}", ["git", "hook", "run", "pre-commit"])
+        for resident in "01":
+            os.environ["CAIRN_RESIDENT"] = resident
+            name = f"pre-commit hook, 10 changes in {size:,}, CAIRN_RESIDENT={resident}"
+            report(name, ["git", "hook", "run", "pre-commit"])
+        subprocess.run([*CAIRN, "watch", "--stop"], check=True, capture_output=True)
         report(f"diff, 10 changes in {size:,}", [*CAIRN, "diff"])
         os.chdir(home.parent.parent)
 

@@ -3,6 +3,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -128,6 +129,18 @@ def test_a_large_backlog_is_answered_from_keywords_and_embedded_in_the_backgroun
     assert search()["degraded"]
     eventually(lambda: not search()["degraded"])
     assert search()["results"][0]["body"] == "Session TTL is 30 minutes."
+
+
+def test_the_pre_commit_hook_checks_the_index_that_git_names(store, repo, keywords, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    store.setup_git()
+    saved = store.save("Text")
+    commit_all(repo)
+    assert client.running()
+    with open(saved.path, "a") as file:
+        file.write("ghp_" + "a1B2c3D4" * 5)
+    refused = subprocess.run(["git", "commit", "-am", "Leak"], capture_output=True, text=True)
+    assert refused.returncode and "github-token" in refused.stdout + refused.stderr
 
 
 def test_a_package_named_cairn_in_the_project_is_not_what_starts(store, repo, keywords):
