@@ -9,7 +9,6 @@ from functools import partial
 from cairn import disk, folders
 from cairn.errors import CairnError, NoStore, Refused
 from cairn.git.program import ask, installed
-from cairn.git.staged import ignored
 from cairn.index import download
 from cairn.index.embedder import open_embedder
 from cairn.operations import freshness, githooks, indexing, upkeep
@@ -17,7 +16,7 @@ from cairn.operations.backup import plans, schedule
 from cairn.operations.capture import capture_status
 from cairn.operations.lint import lint
 from cairn.operations.problems import Rule
-from cairn.operations.status import status
+from cairn.operations.status import ignored_example, status
 from cairn.results import Listing
 from cairn.vault import template
 from cairn.vault.catalog import Catalog
@@ -167,7 +166,7 @@ def _git(session: Session, vault: Vault) -> Iterator[_Fault]:
             message = f"a {what} is unfinished in {repository.work_tree}"
             yield _Fault(Level.WARNING, message, f"git {what} --continue, or git {what} --abort")
     standing = status(Session(session.settings))
-    if (probe := f"{vault.prefix}fact/any.md") in ignored(repository.work_tree, [probe]):
+    if probe := ignored_example(vault):
         repair = f"remove the rule that `git check-ignore -v {probe}` names"
         yield _Fault(Level.ERROR, "git ignores the store, so new memories are never committed", repair)
     elif standing.uncommitted and not any((repository.git_dir / name).exists() for name in _UNFINISHED):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, TypedDict, Unpack
 
-from cairn.errors import CairnError, Forgotten, InvalidInput, NoStore
+from cairn.errors import CairnError, InvalidInput, NoStore
 from cairn.memory import ids, schema, secrets
 from cairn.memory.record import Anchor, Kind, Origin, Record, Source, Status
 from cairn.operations import freshness
@@ -103,11 +103,10 @@ def store(
 
 def admit(batch: Batch, body: str, *, again: bool) -> None:
     """Refuse forgotten text or, if it is wanted `again`, lift the ban, which lint would otherwise enforce."""
+    if not again:
+        batch.refuse_forgotten(body)
+        return
     while stub := batch.vault.lineage.forgotten_as(body):
-        if not again:
-            raise Forgotten(
-                f"this text was forgotten on purpose (as {stub.id})", "to keep it anyway, add --again"
-            )
         batch.put(replace(stub, text_hash=""))
 
 

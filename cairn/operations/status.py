@@ -8,7 +8,7 @@ from pathlib import Path
 from cairn import folders
 from cairn.git import refs, trees
 from cairn.git.objects import Objects
-from cairn.git.program import ask
+from cairn.git.staged import ignored
 from cairn.index.embedder import describe
 from cairn.memory.record import Status
 from cairn.operations.pause import is_paused
@@ -56,11 +56,17 @@ def status(session: Session) -> Standing:
     )
 
 
+def ignored_example(vault: Vault) -> str:
+    """A path where a new memory would go, if git would ignore it; else ""."""
+    example = f"{vault.prefix}fact/any.md"
+    return example if vault.repository and example in ignored(vault.repository.work_tree, [example]) else ""
+
+
 def _uncommitted(session: Session, vault: Vault) -> int:
     if not vault.repository:
         session.notice("the store is not in a git repository, so nobody else gets its memories")
         return len(vault.catalog.records)
-    if ask(vault.repository.work_tree, "check-ignore", "--no-index", "--", f"{vault.prefix}fact/any.md"):
+    if ignored_example(vault):
         session.notice(f"git ignores {vault.root}, so new memories will not be committed; see .gitignore")
     with Objects(vault.repository) as objects:
         tree = trees.subtree(objects, refs.resolve(vault.repository, "HEAD"), vault.prefix)
